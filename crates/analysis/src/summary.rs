@@ -1,0 +1,158 @@
+//! Exact statistics of groups of whole numbers.
+
+use std::hash::Hash;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+/// The statistics of one or more values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Summary {
+    /// How many there are.
+    pub count: usize,
+    /// Their sum.
+    pub total: i64,
+    /// The least.
+    pub min: i64,
+    /// The greatest.
+    pub max: i64,
+    /// The middle one, or the mean of the middle two.
+    pub median: f64,
+    /// The least value that at least 95% do not exceed.
+    pub p95: i64,
+    /// The sample standard deviation; 0 for one value.
+    pub stddev: f64,
+}
+
+impl Summary {
+    /// Summarises `values`, and leaves them in another order.
+    pub fn of(values: &mut [i64]) -> Option<Self> {
+        let (count, &first) = (values.len(), values.first()?);
+        let (mut total, mut min, mut max) = (0i128, first, first);
+        for &value in &*values {
+            (total, min, max) = (total + i128::from(value), min.min(value), max.max(value));
+        }
+        let mean = total as f64 / count as f64;
+        let squares: f64 = values.iter().map(|&value| (value as f64 - mean).powi(2)).sum();
+        let stddev = (squares / (count - 1).max(1) as f64).sqrt();
+        let median = quantile(values, 0.5);
+        // The median has left the upper half at the end.
+        let middle = (count - 1) / 2;
+        let p95 = *values[middle..].select_nth_unstable((count * 95).div_ceil(100) - 1 - middle).1;
+        Some(Self { count, total: total.clamp(i64::MIN.into(), i64::MAX.into()) as i64, min, max, median, p95, stddev })
+    }
+
+    /// The mean.
+    pub fn mean(&self) -> f64 {
+        self.total as f64 / self.count as f64
+    }
+}
+
+/// The quantile `q` of one or more values, interpolated between its neighbours as NumPy and R do by default.
+pub(crate) fn quantile(values: &mut [i64], q: f64) -> f64 {
+    let position = q * (values.len() - 1) as f64;
+    let (_, &mut below, higher) = values.select_nth_unstable(position as usize);
+    let above = if position.fract() == 0.0 { None } else { higher.iter().min() };
+    below as f64 + above.map_or(0.0, |above| (above - below) as f64 * position.fract())
+}
+
+/// What a box plot shows besides the median.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spread {
+    /// The first and the third quartile.
+    pub quartiles: [f64; 2],
+    /// The last values within 1.5 times the quartiles' distance, below and above them.
+    pub whiskers: [f64; 2],
+    /// The values beyond the whiskers, in no order.
+    pub outliers: Vec<i64>,
+}
+
+impl Spread {
+    /// The spread of one or more values, which it leaves in another order.
+    pub(crate) fn of(values: &mut [i64]) -> Self {
+        let quartiles @ [low, high] = [0.25, 0.75].map(|q| quantile(values, q));
+        let reach = 1.5 * (high - low);
+        let mut spread = Self { quartiles, whiskers: quartiles, outliers: Vec::new() };
+        for &value in &*values {
+            if (low - reach..=high + reach).contains(&(value as f64)) {
+                spread.whiskers = [spread.whiskers[0].min(value as f64), spread.whiskers[1].max(value as f64)];
+            } else {
+                spread.outliers.push(value);
+            }
+        }
+        spread
+    }
+}
+
+/// Sorts the ids of one pool into groups, so that events are grouped by a look-up and not by hashing.
+pub(crate) struct Groups<K> {
+    keys: Vec<K>,
+    of_id: Vec<Option<u32>>,
+}
+
+impl<K: Clone + Eq + Hash> Groups<K> {
+    /// `keys` has the group of each id, or `None` to leave its events out.
+    pub fn new(keys: impl IntoIterator<Item = Option<K>>) -> Self {
+        let mut groups = Self { keys: Vec::new(), of_id: Vec::new() };
+        let mut known = FxHashMap::default();
+        for key in keys {
+            groups.of_id.push(key.map(|key| {
+                *known.entry(key.clone()).or_insert_with(|| {
+                    groups.keys.push(key);
+                    groups.keys.len() as u32 - 1
+                })
+            }));
+        }
+        groups
+    }
+
+    /// Sorts `(id, value)` pairs into the groups, and gives `each` the values of every group that has any, in order.
+    pub fn map<T: Send>(
+        &self,
+        items: impl Iterator<Item = (usize, i64)> + Clone,
+        each: impl Fn(&mut [i64]) -> Option<T> + Sync,
+    ) -> Vec<(K, T)> {
+        let grouped = items.filter_map(|(id, value)| Some((self.of_id[id]? as usize, value)));
+        let mut counts = vec![0; self.keys.len()];
+        grouped.clone().for_each(|(group, _)| counts[group] += 1);
+        let mut values: Vec<Vec<i64>> = counts.into_iter().map(Vec::with_capacity).collect();
+        grouped.for_each(|(group, value)| values[group].push(value));
+        let results: Vec<_> =
+            values.into_par_iter().map(|mut values| if values.is_empty() { None } else { each(&mut values) }).collect();
+        self.keys.iter().zip(results).filter_map(|(key, result)| Some((key.clone(), result?))).collect()
+    }
+
+    /// The summary of every group that has values: the largest total first, and of equal ones the fewest values.
+    pub fn summarise(&self, items: impl Iterator<Item = (usize, i64)> + Clone) -> Vec<(K, Summary)> {
+        let mut rows = self.map(items, Summary::of);
+        rows.sort_by_key(|(_, summary)| (-summary.total, summary.count));
+        rows
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn summary_equals_that_of_the_sorted_values(mut values in prop::collection::vec(0..1000i64, 1..200)) {
+            let summary = Summary::of(&mut values.clone()).unwrap();
+            values.sort();
+            let n = values.len();
+            prop_assert_eq!((summary.min, summary.max, summary.total), (values[0], values[n - 1], values.iter().sum()));
+            prop_assert_eq!(summary.median, (values[n / 2] + values[(n - 1) / 2]) as f64 / 2.0);
+            let covers = |limit: &&i64| values.iter().filter(|value| value <= limit).count() * 100 >= n * 95;
+            prop_assert_eq!(Some(&summary.p95), values.iter().find(covers));
+        }
+    }
+
+    #[test]
+    fn spread_of_a_worked_example() {
+        // Quartiles at positions 1.75 and 5.25 of the sorted values; the fences are at -1.5 and 12.5.
+        let spread = Spread::of(&mut [40, 1, 3, 4, 5, 6, 7, 8]);
+        assert_eq!(spread, Spread { quartiles: [3.75, 7.25], whiskers: [1.0, 8.0], outliers: vec![40] });
+    }
+}

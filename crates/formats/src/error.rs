@@ -1,0 +1,49 @@
+//! Why a file could not be read. The caller adds the file's name.
+
+use rusqlite::ErrorCode;
+
+/// Why a file could not be read, and what to do about it.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The system refused.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    /// The file has no bytes.
+    #[error("the file is empty; copy or export it again")]
+    Empty,
+    /// The file ends early.
+    #[error("the file is truncated ({actual} of {expected} bytes); copy or export it again")]
+    Truncated {
+        /// The size that its header gives.
+        expected: u64,
+        /// Its size.
+        actual: u64,
+    },
+    /// The file contradicts itself.
+    #[error("the file is damaged ({0}); copy or export it again")]
+    Damaged(String),
+    /// The file is sound, but not a trace that we read.
+    #[error("{0}; gpusight reads Nsight Systems reports (.nsys-rep, .qdrep) and their SQLite exports")]
+    Foreign(&'static str),
+    /// What `nsys export` leaves behind when it fails.
+    #[error(
+        "this is the remnant of an `nsys export` that failed or was stopped; delete it, and export the report again \
+         with an nsys at least as new as the one that recorded it"
+    )]
+    UnfinishedExport,
+    /// A compressed file unpacks to more than we accept.
+    #[error("it unpacks to more than {0} times its size, which no real trace does; unpack it yourself to read it")]
+    TooLarge(u64),
+    /// SQLite failed for a reason other than damage.
+    #[error("SQLite says: {0}")]
+    Sqlite(String),
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(error.to_string()),
+            _ => Self::Sqlite(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Readers and writers of trace files. A reader fills the model; nothing downstream knows a format.
+
+mod compression;
+mod error;
+pub mod nsys;
+mod sniff;
+mod sqlite;
+
+pub use compression::decompress;
+pub use error::Error;
+pub use sniff::{Compression, FileKind, sniff};

@@ -1,0 +1,59 @@
+//! Facts about a capture as a whole.
+
+/// Where a trace came from. It holds nothing of the captured environment.
+#[derive(Clone, Debug, Default)]
+pub struct About {
+    /// The kind of file, in words.
+    pub format: &'static str,
+    /// The program that wrote the file.
+    pub producer: Option<String>,
+    /// Its version.
+    pub producer_version: Option<String>,
+    /// The version of the file's layout.
+    pub schema_version: Option<String>,
+    /// Which of our readers read it, where a format has several.
+    pub reader: &'static str,
+    /// The captured machine's system and processor, such as `Linux x86_64`.
+    pub platform: Option<String>,
+    /// The version of its GPU driver.
+    pub driver_version: Option<String>,
+    /// The newest CUDA that this driver supports.
+    pub cuda_version: Option<String>,
+    /// Time zero, in nanoseconds since 1970 (UTC).
+    pub start_utc_ns: Option<i64>,
+    /// How long the capture ran.
+    pub duration_ns: Option<i64>,
+    /// Whether `gpusight demo` invented this trace.
+    pub made_up: bool,
+}
+
+/// A process that has events in the trace.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Process {
+    /// Its id.
+    pub pid: u32,
+    /// Its name, without a folder.
+    pub name: Option<String>,
+}
+
+/// Something that the profiler, or our reader, has to say about the data.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    /// How much it matters.
+    pub severity: Severity,
+    /// The message. The profiler's are untrusted text.
+    pub text: String,
+    /// The process that it is about.
+    pub pid: Option<u32>,
+}
+
+/// How much a [`Diagnostic`] matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// Worth knowing, but no number here depends on it.
+    Notice,
+    /// Events of the host may be missing or wrong.
+    HostDataSuspect,
+    /// GPU work or CUDA calls may be missing or wrong.
+    GpuDataSuspect,
+}

@@ -1,0 +1,182 @@
+//! When each kernel ran, and how long its launches took.
+
+use gpusight_analysis::Gpu;
+use gpusight_analysis::ranking::Ranking;
+use gpusight_model::units::{counted, duration, percent, share};
+use gpusight_model::{Id, Interval, Pixel, PixelRow, Union};
+
+use super::page::{GAP, MARGIN, Page, Swatch, WIDTH, across, widest};
+use super::{Subject, bars};
+use crate::axis::{LogScale, TIME_UNITS};
+use crate::colour::{BAND, MUTED, Palette, RULE, SKY, SLATE};
+use crate::scene::{Align, Marker, Rect, Scene, Style};
+
+const STRIP_HEIGHT: f32 = 36.0;
+const ROW_HEIGHT: f32 = 24.0;
+const ROW_GAP: f32 = 7.0;
+const SHARE_WIDTH: f32 = 46.0;
+/// The scale spans at least this factor, so that a few percent of jitter do not run from green to red.
+const LEAST_RANGE: f64 = 4.0;
+/// A launch gets a pointer if it is this many times longer than what is usual in its row.
+const STANDS_OUT: f64 = 4.0;
+const POINTER: Marker = Marker::Pointer(3.5);
+
+/// What a launch's colour stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ColourBy {
+    /// Its duration.
+    #[default]
+    Duration,
+    /// Its duration as a multiple of its kernel's median.
+    Relative,
+}
+
+/// One GPU's work, reduced to pixels.
+struct Panel {
+    any_work: PixelRow,
+    compute: PixelRow,
+    busy: Union,
+    /// The ranked rows, then the others as one.
+    rows: Vec<PixelRow>,
+}
+
+/// A row for each of the largest kernels and graphs of each GPU, under a strip that shows how busy it was.
+pub fn timeline(subject: &Subject<'_>, colour_by: ColourBy, palette: Palette) -> Option<Scene> {
+    let window = subject.window(subject.trace.work.extent()?);
+    let names: Vec<_> = subject.gpus.iter().map(|(_, ranking)| row_names(subject, ranking)).collect();
+    let labels = widest(Style::LABEL, names.iter().flatten().map(|(label, _)| label.as_str()).chain(["GPU busy"]));
+    let left = MARGIN + labels + GAP + SHARE_WIDTH + GAP;
+    let width = (WIDTH - MARGIN - left) as usize;
+    let panels: Vec<_> =
+        subject.gpus.iter().map(|(gpu, ranking)| Panel::new(gpu, ranking, window, width, colour_by)).collect();
+
+    let weights =
+        || panels.iter().flat_map(|panel| &panel.rows).flat_map(PixelRow::pixels).filter_map(|pixel| pixel.heaviest);
+    let heaviest = weights().reduce(f64::max);
+    let scale = match (colour_by, heaviest.unwrap_or(1.0)) {
+        (ColourBy::Duration, heaviest) => LogScale::new(weights().fold(heaviest / LEAST_RANGE, f64::min), heaviest),
+        (ColourBy::Relative, heaviest) => LogScale::new(1.0, heaviest.max(LEAST_RANGE)),
+    };
+    let colour = |weight| palette.at(scale.position(weight));
+
+    let mut page = Page::new("GPU timeline", subject.name);
+    page.caption(
+        "A bar's height is the part of its moment in which the kernel ran, and its colour the longest launch in it. \
+         Shares are of the GPU's kernel and graph time.",
+    );
+    let mut has_pointers = false;
+    for (((gpu, ranking), panel), names) in subject.gpus.iter().zip(&panels).zip(&names) {
+        let (busy, span) = (panel.busy.covered(), panel.busy.hull().map_or(0, Interval::duration));
+        let note = format!("busy for {} of {}{}", duration(busy), duration(span), subject.choice(ranking));
+        page.heading(&gpu.device.title(), &note);
+
+        let strip = page.take(left, WIDTH - MARGIN, STRIP_HEIGHT);
+        page.y += if names.is_empty() { 0.0 } else { ROW_GAP };
+        let row = |_| Rect { y: page.take(0.0, 0.0, ROW_GAP + ROW_HEIGHT).y + ROW_GAP, height: ROW_HEIGHT, ..strip };
+        let rows: Vec<Rect> = names.iter().map(row).collect();
+        [&strip].into_iter().chain(&rows).for_each(|&band| page.scene.rect(band, BAND));
+        page.time_axis(Rect { height: page.y + 4.0 - strip.y, ..strip }, window);
+
+        let mut name_row = |area: Rect, label: &str, share: f64, style| {
+            page.scene.text(MARGIN + labels, area.middle(), Align::Right, style, label);
+            page.scene.text(left - GAP, area.middle(), Align::Right, Style::NOTE, &percent(share));
+        };
+        name_row(strip, "GPU busy", share(busy, span), Style::NOTE);
+        for (position, (&area, (label, total))) in rows.iter().zip(names).enumerate() {
+            let style = if position < ranking.rows.len() { Style::LABEL } else { Style::NOTE };
+            name_row(area, label, share(*total, ranking.total_ns), style);
+        }
+        bars::draw(&mut page.scene, strip, panel.any_work.pixels(), |_| SKY);
+        bars::draw(&mut page.scene, strip, panel.compute.pixels(), |_| SLATE);
+        for (&area, row) in rows.iter().zip(&panel.rows) {
+            bars::draw(&mut page.scene, area, row.pixels(), colour);
+            for (x, weight) in standing_out(row.pixels()) {
+                let x = area.x + x as f32 + 0.5;
+                page.scene.upright(x, area.y, area.bottom(), colour(weight));
+                page.scene.markers(POINTER, vec![[x, area.y - 2.5]], colour(weight));
+                has_pointers = true;
+            }
+        }
+    }
+
+    let y = page.take(0.0, 0.0, 46.0).y + 22.0;
+    let x = page.key(MARGIN, y, Swatch::Box(SLATE), "kernels and graphs");
+    let x = page.key(x, y, Swatch::Box(SKY), "only copies");
+    if has_pointers {
+        page.key(x, y, Swatch::Marker(POINTER, MUTED), "unusually long for its row");
+    }
+    if heaviest.is_some() {
+        colour_bar(&mut page, Rect::new(WIDTH - MARGIN - 384.0, y - 5.0, 384.0, 10.0), scale, colour_by, palette);
+    }
+    Some(page.finish())
+}
+
+/// The label and the summed time of each row.
+fn row_names(subject: &Subject<'_>, ranking: &Ranking) -> Vec<(String, i64)> {
+    let mut names: Vec<_> =
+        ranking.rows.iter().map(|row| (subject.labels[&row.name].clone(), row.summary.total)).collect();
+    if !ranking.others.is_empty() {
+        let total = ranking.others.iter().map(|row| row.summary.total).sum();
+        names.push((format!("other ({})", counted(ranking.others.len(), "kernel")), total));
+    }
+    names
+}
+
+impl Panel {
+    fn new(gpu: &Gpu<'_>, ranking: &Ranking, window: Interval, width: usize, colour_by: ColourBy) -> Self {
+        let mut of_name = gpu.trace.names.map(|_| None);
+        for (position, ranked) in ranking.rows.iter().chain(&ranking.others).enumerate() {
+            let factor = if colour_by == ColourBy::Relative { 1.0 / ranked.summary.median.max(1.0) } else { 1.0 };
+            of_name[ranked.name.index()] = Some((position.min(ranking.rows.len()), factor));
+        }
+        let of_op = gpu.trace.ops.map(|op| of_name[op.name.index()].filter(|_| op.kind.is_compute()));
+
+        let empty = PixelRow::new(window, width);
+        let rows = vec![empty.clone(); ranking.rows.len() + 1];
+        let mut panel = Self { any_work: empty.clone(), compute: empty, busy: Union::default(), rows };
+        for event in gpu.work() {
+            panel.busy.add(event.time);
+            panel.any_work.add(event.time, 0.0);
+            if let Some((row, factor)) = of_op[event.what.index()] {
+                panel.compute.add(event.time, 0.0);
+                panel.rows[row].add(event.time, event.time.duration() as f64 * factor);
+            }
+        }
+        panel
+    }
+}
+
+/// The pixels, with their weights, where a launch is far longer than those of nearly all the row's other pixels.
+/// Among a million short launches it adds little to its bar, so it needs a mark of its own.
+fn standing_out(pixels: &[Pixel]) -> Vec<(usize, f64)> {
+    // A launch that spans pixels counts once, at its middle.
+    let mut runs = Vec::new();
+    let mut x = 0;
+    for run in pixels.chunk_by(|a, b| a.heaviest == b.heaviest && (a.busy > 0.99 || b.busy > 0.99)) {
+        runs.extend(run[0].heaviest.map(|weight| (x + run.len() / 2, weight)));
+        x += run.len();
+    }
+    let mut weights: Vec<f64> = runs.iter().map(|run| run.1).collect();
+    weights.sort_by(f64::total_cmp);
+    let Some(usual) = weights.get(weights.len().saturating_sub(1) * 9 / 10) else { return Vec::new() };
+    runs.retain(|run| run.1 > STANDS_OUT * usual);
+    runs
+}
+
+fn colour_bar(page: &mut Page, area: Rect, scale: LogScale, colour_by: ColourBy, palette: Palette) {
+    let (title, units) = match colour_by {
+        ColourBy::Duration => ("longest launch", TIME_UNITS),
+        ColourBy::Relative => ("longest launch ÷ its kernel's median", &["×"][..]),
+    };
+    page.scene.text(area.x - GAP, area.middle(), Align::Right, Style::NOTE, title);
+    let width = area.width / Palette::STEPS as f32;
+    for step in 0..Palette::STEPS {
+        let colour = palette.at(step as f64 / (Palette::STEPS - 1) as f64);
+        page.scene.rect(Rect { x: area.x + step as f32 * width, width, ..area }, colour);
+    }
+    for tick in scale.ticks(7, units).into_iter().filter(|tick| !tick.label.is_empty()) {
+        let x = across(area, tick.position);
+        page.scene.upright(x, area.bottom(), area.bottom() + 4.0, RULE);
+        page.scene.text(x, area.bottom() + 13.0, Align::Centre, Style::SMALL, &tick.label);
+    }
+}

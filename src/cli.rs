@@ -1,0 +1,45 @@
+//! The command line. Each command's own options are in its module.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::{demo, info, plot, stats};
+
+/// Find out why your GPU is slow.
+#[derive(Parser)]
+#[command(name = "gpusight", bin_name = "gpusight", version, max_term_width = 110)]
+#[command(after_help = "To see what it does without a trace of your own, run `gpusight demo`.\n\
+                        With one: `nsys profile ./app`, then `gpusight plot report1`.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make up a trace with planted faults, and plot it
+    Demo(demo::Args),
+    /// Say what is in a trace: devices, counts, busy time, warnings
+    Info(info::Args),
+    /// Print tables of kernels, copies, calls and ranges
+    Stats(stats::Args),
+    /// Draw the timeline, box plots, copies and memory use
+    Plot(plot::Args),
+}
+
+/// Reads the arguments, or exits with status 2. Under the name of a tool that we replace, they are that tool's.
+pub fn parse() -> Command {
+    let mut arguments: Vec<OsString> = env::args_os().collect();
+    if arguments.first().is_some_and(|program| Path::new(program).file_name() == Some("plot_profile.sh".as_ref())) {
+        arguments.splice(1..1, ["plot".into(), "--tables".into()]);
+    }
+    Cli::parse_from(arguments).command
+}
+
+/// Exits with status 2, for a mistake that the parser cannot see.
+pub fn wrong_usage(message: &str) -> ! {
+    Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit()
+}

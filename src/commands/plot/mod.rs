@@ -1,0 +1,178 @@
+//! `gpusight plot`: pictures of a trace, as files.
+
+mod tables;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use gpusight_analysis::ranking::Ranking;
+use gpusight_analysis::{gpus, memory};
+use gpusight_model::{Needs, Progress};
+use gpusight_render::plots::{self, ColourBy, Subject};
+use gpusight_render::{ImageFormat, Palette, Scene};
+use rayon::prelude::*;
+
+use crate::input::{Loaded, TraceArgs};
+use crate::output::progress::ProgressBar;
+use crate::output::{console, files};
+
+const DEFAULT_THRESHOLD: f64 = 2.0;
+/// With more panels than this, a picture would be too tall for any viewer.
+const MAX_GPUS: usize = 32;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  gpusight plot report1\n  gpusight plot report1 --from 1.5s --to 1.6s --as pdf -o figures"
+)]
+pub struct Args {
+    /// The folder to write to [default: the trace's]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Give a row to each kernel or graph above this percentage of its GPU's kernel and graph time
+    #[arg(long, value_name = "PERCENT", default_value_t = DEFAULT_THRESHOLD, value_parser = percentage)]
+    threshold: f64,
+    /// What the colour of a launch stands for
+    #[arg(long, value_enum, default_value_t, value_name = "WHAT")]
+    color_by: ColorBy,
+    /// The colours from the shortest launch to the longest
+    #[arg(long, value_enum, default_value_t)]
+    palette: PaletteName,
+    /// The file format
+    #[arg(long = "as", value_enum, default_value_t, value_name = "FORMAT")]
+    format: FormatName,
+    /// Also write PREFIX_timeline.csv and PREFIX_top_kernels.txt
+    #[arg(long)]
+    tables: bool,
+    #[command(flatten)]
+    trace: TraceArgs,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum ColorBy {
+    /// Its duration
+    #[default]
+    Duration,
+    /// Its duration against its kernel's median
+    Relative,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum PaletteName {
+    /// Green to red
+    #[default]
+    Default,
+    /// Blue to orange
+    Colorblind,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum FormatName {
+    #[default]
+    Png,
+    Svg,
+    Pdf,
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number.filter(|percent| (0.0..=100.0).contains(percent)).ok_or("give a percentage from 0 to 100")
+}
+
+impl Args {
+    pub fn with_defaults(trace: TraceArgs) -> Self {
+        let (color_by, palette, format) = Default::default();
+        Self { output: None, threshold: DEFAULT_THRESHOLD, color_by, palette, format, tables: false, trace }
+    }
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let needs = Needs::WORK | Needs::MEMORY;
+    let loaded = args.trace.load(needs)?;
+    let trace = &loaded.trace;
+    loaded.warnings(needs).iter().for_each(|warning| console::warning(warning));
+    if trace.devices.len() > MAX_GPUS && !(1..=MAX_GPUS).contains(&loaded.filter.devices.len()) {
+        bail!(
+            "{}: {} GPUs do not fit a picture; choose up to {MAX_GPUS} with --device",
+            loaded.path.display(),
+            trace.devices.len()
+        );
+    }
+
+    let progress = ProgressBar::start();
+    progress.begin("drawing", None);
+    let rank = |gpu| {
+        let ranking = Ranking::of(&gpu, args.threshold);
+        (gpu, ranking)
+    };
+    let gpus: Vec<_> = gpus(trace).into_par_iter().map(rank).collect();
+    let name = format!("{}{}", loaded.description(), args.trace.filters.description());
+    let subject = Subject::new(trace, &name, &gpus, args.threshold);
+    let colour_by = match args.color_by {
+        ColorBy::Duration => ColourBy::Duration,
+        ColorBy::Relative => ColourBy::Relative,
+    };
+    let palette = match args.palette {
+        PaletteName::Default => Palette::GreenToRed,
+        PaletteName::Colorblind => Palette::BlueToOrange,
+    };
+    let format = match args.format {
+        FormatName::Png => ImageFormat::Png,
+        FormatName::Svg => ImageFormat::Svg,
+        FormatName::Pdf => ImageFormat::Pdf,
+    };
+
+    // Each plot's name, how to draw it, and what is lacking if it cannot be drawn.
+    let no_allocations = format!("allocations; nsys records them with {}", memory::RECORDING_OPTION);
+    let plots: [(&str, &(dyn Fn() -> Option<Scene> + Sync), &str); 4] = [
+        ("timeline", &|| plots::timeline(&subject, colour_by, palette), "GPU work"),
+        ("summary", &|| plots::summary(&subject), "kernels or graphs"),
+        ("memops", &|| plots::memops(&subject), "copies or memsets"),
+        ("memory", &|| plots::memory(&subject, &memory::usage(trace)), &no_allocations),
+    ];
+    let pictures: Vec<_> = plots
+        .par_iter()
+        .map(|(_, draw, _)| draw().map(|scene| format.encode(&scene)).transpose())
+        .collect::<Result<_, _>>()?;
+    drop(progress);
+
+    let folder = folder(args, &loaded)?;
+    let path = |suffix: &str| folder.join(OsString::from_iter([loaded.prefix(), suffix.as_ref()]));
+    for ((name, _, lacking), picture) in plots.iter().zip(pictures) {
+        let path = path(&format!("_{name}.{}", format.extension()));
+        match picture {
+            Some(bytes) => write(&path, |file| Ok(file.write_all(&bytes)?))?,
+            None => {
+                console::note(&format!("no {name} plot: the {} has no {lacking}", loaded.selection()));
+                if path.exists() {
+                    console::warning(&format!("{} is left from an earlier run", path.display()));
+                }
+            }
+        }
+    }
+    if args.tables {
+        write(&path("_timeline.csv"), |file| tables::timeline(trace, file))?;
+        write(&path("_top_kernels.txt"), |file| tables::top_kernels(trace, gpus.iter().map(|gpu| &gpu.1), file))?;
+    }
+    Ok(())
+}
+
+fn folder(args: &Args, loaded: &Loaded) -> Result<PathBuf> {
+    if let Some(folder) = &args.output {
+        files::create_folder(folder)?;
+        return Ok(folder.clone());
+    }
+    let beside = loaded.path.parent().unwrap_or(Path::new(""));
+    if files::is_read_only(beside) && !files::is_read_only(Path::new("")) {
+        console::note(&format!("{} is read-only, so the plots go to the current folder", beside.display()));
+        return Ok(PathBuf::new());
+    }
+    Ok(beside.into())
+}
+
+fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    files::replace(path, |file| fill(file.as_file_mut()))
+        .with_context(|| format!("cannot write {} (-o chooses another folder)", path.display()))?;
+    console::print_path(path)
+}

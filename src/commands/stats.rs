@@ -1,0 +1,98 @@
+//! `gpusight stats`: tables of what took how long.
+
+use anyhow::Result;
+use gpusight_analysis::overview::{GRAPH_NODES_OPTION, hidden_in_graphs};
+use gpusight_model::Needs;
+use serde_json::{Value, json};
+
+use crate::input::TraceArgs;
+use crate::output::{Format, console, json};
+use crate::reports::{self, Options, Report, Scope};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  gpusight stats report1\n  gpusight stats report1 -r cuda_gpu_kern_sum --format csv"
+)]
+pub struct Args {
+    /// The tables to print; repeat it, or separate names with commas
+    #[arg(short, long = "report", value_name = "REPORT", value_enum, value_delimiter = ',', default_value = "work")]
+    reports: Vec<Report>,
+    /// Split each kernel of the `work` table
+    #[arg(long, value_enum, default_value_t, value_name = "WHAT")]
+    by: By,
+    /// How to print them; the CSV of nsys's reports has nsys's columns and numbers
+    #[arg(short, long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    trace: TraceArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum By {
+    /// One row for each name
+    #[default]
+    Name,
+    /// One row for each name, grid and block
+    Grid,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let options = Options { by_grid: args.by == By::Grid };
+    if options.by_grid && !args.reports.iter().any(|report| report.name == reports::WORK) {
+        crate::cli::wrong_usage("--by grid splits the `work` table; nsys's report by grid is -r cuda_gpu_kern_gb_sum");
+    }
+    let shapes = if options.by_grid { Needs::SHAPES } else { Needs::default() };
+    let needs = args.reports.iter().fold(shapes, |needs, report| needs | report.needs);
+    let mut loaded = args.trace.load(needs)?;
+    let mut warnings = loaded.warnings(needs);
+
+    // Reports on GPU work may follow launches to calls that the filter leaves out, so they come first.
+    let build = |trace: &_, on_host| -> Vec<_> {
+        args.reports
+            .iter()
+            .map(|report| ((report.scope == Scope::Host) == on_host).then(|| (report.build)(trace, &options)))
+            .collect()
+    };
+    let on_gpu = build(&loaded.trace, false);
+    if on_gpu.iter().any(Option::is_none) {
+        loaded.filter.narrow_host(&mut loaded.trace);
+    }
+    let tables = on_gpu.into_iter().zip(build(&loaded.trace, true)).filter_map(|(gpu, host)| gpu.or(host));
+    let results: Vec<_> = args.reports.iter().zip(tables).collect();
+
+    for (Report { name, scope, subject, .. }, table) in &results {
+        match scope {
+            Scope::GpuWithoutGraphs => warnings.extend(hidden_in_graphs(&loaded.trace).map(|amount| {
+                format!(
+                    "{name} leaves out {amount}, as nsys does. `gpusight stats` without -r counts them, and nsys \
+                     records their kernels with {GRAPH_NODES_OPTION}"
+                )
+            })),
+            Scope::Host if loaded.filter.selects_gpu_work_only() => {
+                warnings.push(format!("--device and --kernel choose GPU work, so they do not narrow {name}"));
+            }
+            _ => {}
+        }
+        if table.is_empty() {
+            warnings.push(format!("{name} is empty: the {} has no {subject}", loaded.selection()));
+        }
+    }
+    warnings.iter().for_each(|warning| console::warning(warning));
+
+    match args.format {
+        Format::Table => {
+            let shown = results.iter().filter(|(_, table)| !table.is_empty());
+            let texts = shown.map(|(report, table)| table.text(&format!("{} ({})", report.title, report.name)));
+            console::print(&texts.collect::<Vec<_>>().join("\n"))
+        }
+        Format::Csv => {
+            console::print(&results.iter().map(|(_, table)| table.csv()).collect::<Result<Vec<_>>>()?.join("\n"))
+        }
+        Format::Json => {
+            let reports = results.iter().map(|(report, table)| json!({ "name": report.name, "rows": table.json() }));
+            json::print(
+                json!({ "trace": loaded.path.to_string_lossy(), "reports": Value::from_iter(reports), "warnings": warnings }),
+            )
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Gets a SQLite export from any file that holds one: by unpacking it, by running nsys, or both.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use gpusight_formats::{FileKind, decompress, nsys, sniff};
+use gpusight_model::Progress;
+
+use super::cache::{self, Export};
+
+const STREAM_ADVICE: &str = "this is nsys's raw stream (.qdstrm), which only the nsys that recorded it can finish. \
+    Run `QdstrmImporter --input-file FILE` from the host-* folder of that same version (or `nsys import FILE`, where it \
+    has that command), and open the .nsys-rep that it writes";
+
+/// `program` is the nsys that the user named, if any.
+pub fn to_export(path: &Path, program: Option<&Path>, progress: &dyn Progress) -> Result<Export> {
+    match sniff(path)? {
+        FileKind::Sqlite => Ok(Export::users(path)),
+        FileKind::NsysStream => bail!(STREAM_ADVICE),
+        kind => cache::get_or_make(path, progress, |output| convert(path, kind, output, program, progress)),
+    }
+}
+
+/// `output` is in a folder of its own, which may hold other scratch files.
+fn convert(path: &Path, kind: FileKind, output: &Path, program: Option<&Path>, progress: &dyn Progress) -> Result<()> {
+    let FileKind::Compressed(compression) = kind else {
+        progress.begin("exporting with nsys", None);
+        let programs = program.map_or_else(gpusight_capture::installations, |program| vec![program.into()]);
+        return Ok(gpusight_capture::export(&programs, path, output)?);
+    };
+    let unpacked = output.with_file_name("unpacked.nsys-rep");
+    decompress(path, compression, &mut File::create(&unpacked)?, progress)?;
+    match sniff(&unpacked).context("once unpacked")? {
+        FileKind::Sqlite => {
+            nsys::check(&unpacked).context("once unpacked")?;
+            Ok(fs::rename(&unpacked, output)?)
+        }
+        FileKind::NsysReport => convert(&unpacked, FileKind::NsysReport, output, program, progress),
+        FileKind::NsysStream => bail!(STREAM_ADVICE),
+        FileKind::Compressed(_) => bail!("the file is compressed more than once; unpack it first"),
+    }
+}

@@ -1,0 +1,102 @@
+//! From what the user typed to a trace in memory.
+
+mod cache;
+mod convert;
+mod filters;
+mod locate;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use gpusight_analysis::Filter;
+use gpusight_analysis::overview::{Coverage, diagnostics};
+use gpusight_formats::nsys;
+use gpusight_model::{Needs, Severity, Trace};
+
+use self::filters::FilterArgs;
+use crate::output::progress::ProgressBar;
+
+/// The arguments that all trace commands share.
+#[derive(clap::Args)]
+pub struct TraceArgs {
+    /// An .nsys-rep, .qdrep or SQLite export, also gzip- or zstd-compressed; its name without the ending; or its folder
+    trace: PathBuf,
+    /// The nsys that exports a report [default: from the PATH, or the usual install folders]
+    #[arg(long, value_name = "PATH")]
+    nsys: Option<PathBuf>,
+    #[command(flatten)]
+    pub filters: FilterArgs,
+}
+
+/// A trace whose GPU work is narrowed by the user's filters.
+pub struct Loaded {
+    /// The user's file, even if a converted copy of it was read.
+    pub path: PathBuf,
+    pub trace: Trace,
+    pub filter: Filter,
+    /// How much of CUDA the whole trace has caught, if its kernels were needed.
+    pub coverage: Option<Coverage>,
+}
+
+impl TraceArgs {
+    /// The whole of this trace.
+    pub fn of(trace: PathBuf) -> Self {
+        Self { trace, nsys: None, filters: FilterArgs::default() }
+    }
+
+    pub fn load(&self, needs: Needs) -> Result<Loaded> {
+        let filter = self.filters.filter();
+        let path = locate::locate(&self.trace, self.nsys.is_some())?;
+        let (trace, coverage) =
+            read(&path, self.nsys.as_deref(), needs, &filter).with_context(|| path.display().to_string())?;
+        Ok(Loaded { path, trace, filter, coverage })
+    }
+}
+
+fn read(path: &Path, program: Option<&Path>, needs: Needs, filter: &Filter) -> Result<(Trace, Option<Coverage>)> {
+    let progress = ProgressBar::start();
+    let export = convert::to_export(path, program, &progress)?;
+    let read = |needs| nsys::read(export.path(), needs, &progress).inspect_err(|_| export.forget());
+    let mut trace = read(needs | filter.needs())?;
+    let coverage = match Coverage::of(&trace) {
+        _ if !needs.any(Needs::COMPUTE) => None,
+        Coverage::Compute => Some(Coverage::Compute),
+        coverage if needs == Needs::ALL => Some(coverage),
+        // Only the calls can tell why there are no kernels.
+        _ => Some(Coverage::of(&read(Needs::WORK | Needs::API_CALLS)?)),
+    };
+    filter.narrow_gpu(&mut trace)?;
+    Ok((trace, coverage))
+}
+
+impl Loaded {
+    /// The file's name without its endings, with which the names of outputs begin.
+    pub fn prefix(&self) -> &OsStr {
+        locate::prefix(&self.path)
+    }
+
+    /// What a picture calls the trace.
+    pub fn description(&self) -> String {
+        format!("{}{}", self.prefix().display(), if self.trace.about.made_up { " (made-up data)" } else { "" })
+    }
+
+    /// What a message calls the events at hand.
+    pub fn selection(&self) -> &'static str {
+        if self.filter.is_set() { "selection" } else { "trace" }
+    }
+
+    /// What someone who reads results from these parts of the trace should know.
+    pub fn warnings(&self, needs: Needs) -> Vec<String> {
+        let mut warnings = Vec::from_iter(self.coverage.and_then(Coverage::explanation));
+        if self.coverage == Some(Coverage::Compute) && self.trace.work.is_empty() {
+            warnings
+                .push("no GPU work passes the filters; `gpusight info` without them shows when there is some".into());
+        }
+        warnings.extend(diagnostics(&self.trace, Severity::GpuDataSuspect));
+        if needs.any(Needs::ANNOTATIONS | Needs::OS_CALLS) {
+            warnings.extend(diagnostics(&self.trace, Severity::HostDataSuspect));
+        }
+        warnings
+    }
+}

@@ -1,0 +1,33 @@
+//! Output files, which appear whole or not at all.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+pub fn create_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)
+        .with_context(|| format!("cannot make the folder {} (-o chooses another)", folder.display()))
+}
+
+fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
+    // Made as any other file is, where the library's own way would hide it from other users.
+    let create = |path: &Path| fs::File::options().read(true).write(true).create_new(true).open(path);
+    tempfile::Builder::new().prefix(".gpusight-").suffix(".partial").make_in(folder, create)
+}
+
+/// Whether files cannot be made in `folder`. Only trying tells, given mounts and access lists.
+pub fn is_read_only(folder: &Path) -> bool {
+    temporary_in(folder)
+        .is_err_and(|error| matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem))
+}
+
+/// Lets `fill` write a temporary file beside `path`, and then renames it.
+pub fn replace(path: &Path, fill: impl FnOnce(&mut NamedTempFile) -> Result<()>) -> Result<()> {
+    let mut file = temporary_in(path.parent().unwrap_or(Path::new("")))?;
+    fill(&mut file)?;
+    file.persist(path).map_err(|failure| failure.error)?;
+    Ok(())
+}

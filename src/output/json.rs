@@ -1,0 +1,22 @@
+//! A command's result as one JSON object.
+
+use anyhow::Result;
+use gpusight_model::text::is_unprintable;
+use serde_json::Value;
+
+use super::console;
+
+/// Keys are only ever added while this stays the same.
+const SCHEMA: u32 = 1;
+
+pub fn print(mut object: Value) -> Result<()> {
+    if let Some(keys) = object.as_object_mut() {
+        keys.shift_insert(0, "schema".into(), SCHEMA.into());
+    }
+    // JSON allows some characters unescaped that a terminal would act on.
+    let mut text = String::new();
+    for c in serde_json::to_string_pretty(&object)?.chars() {
+        if c != '\n' && is_unprintable(c) { text += &format!("\\u{:04x}", c as u32) } else { text.push(c) }
+    }
+    console::print(&(text + "\n"))
+}

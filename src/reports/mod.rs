@@ -1,0 +1,152 @@
+//! The tables that `stats` prints. A new one is a function and an entry in [`REPORTS`].
+
+mod nsys;
+mod work;
+
+use clap::builder::PossibleValue;
+use gpusight_model::{LaunchShape, NameId, Needs, Trace};
+
+use crate::output::table::{Cell, Table};
+
+/// The default report.
+pub const WORK: &str = "work";
+
+/// What the command line says about the reports' shape.
+pub struct Options {
+    pub by_grid: bool,
+}
+
+/// Which events a report sums up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Gpu,
+    /// GPU work, but not graphs that were traced as a whole, although their kernels belong in it.
+    GpuWithoutGraphs,
+    Host,
+}
+
+#[derive(Clone)]
+pub struct Report {
+    pub name: &'static str,
+    /// What nsys called it before 2023.
+    old_name: Option<&'static str>,
+    pub title: &'static str,
+    /// What a trace lacks if the report is empty.
+    pub subject: &'static str,
+    pub scope: Scope,
+    pub needs: Needs,
+    pub build: fn(&Trace, &Options) -> Table,
+}
+
+const REPORTS: &[Report] = &[
+    Report {
+        name: WORK,
+        old_name: None,
+        title: "All work of each GPU",
+        subject: "GPU work",
+        scope: Scope::Gpu,
+        needs: Needs::WORK,
+        build: work::table,
+    },
+    Report {
+        name: "cuda_gpu_kern_sum",
+        old_name: Some("gpukernsum"),
+        title: "Kernels",
+        subject: "kernels",
+        scope: Scope::GpuWithoutGraphs,
+        needs: Needs::COMPUTE,
+        build: |trace, _| nsys::kernels(trace, false),
+    },
+    Report {
+        name: "cuda_gpu_kern_gb_sum",
+        old_name: Some("gpukerngbsum"),
+        title: "Kernels by grid and block",
+        subject: "kernels",
+        scope: Scope::GpuWithoutGraphs,
+        needs: Needs::COMPUTE.and(Needs::SHAPES),
+        build: |trace, _| nsys::kernels(trace, true),
+    },
+    Report {
+        name: "cuda_api_sum",
+        old_name: Some("cudaapisum"),
+        title: "CUDA calls",
+        subject: "CUDA calls",
+        scope: Scope::Host,
+        needs: Needs::API_CALLS,
+        build: |trace, _| nsys::calls(trace, &trace.api_calls, gpusight_analysis::sums::without_version),
+    },
+    Report {
+        name: "cuda_gpu_mem_time_sum",
+        old_name: Some("gpumemtimesum"),
+        title: "Copies and memsets by time",
+        subject: "copies or memsets",
+        scope: Scope::Gpu,
+        needs: Needs::COPIES,
+        build: |trace, _| nsys::copy_times(trace),
+    },
+    Report {
+        name: "cuda_gpu_mem_size_sum",
+        old_name: Some("gpumemsizesum"),
+        title: "Copies and memsets by size",
+        subject: "copies or memsets",
+        scope: Scope::Gpu,
+        needs: Needs::COPIES,
+        build: |trace, _| nsys::copy_sizes(trace),
+    },
+    Report {
+        name: "cuda_kern_exec_sum",
+        old_name: Some("kernexecsum"),
+        title: "Kernels from launch to end",
+        subject: "kernels with their launch calls",
+        scope: Scope::GpuWithoutGraphs,
+        needs: Needs::COMPUTE.and(Needs::API_CALLS),
+        build: |trace, _| nsys::latencies(trace),
+    },
+    Report {
+        name: "nvtx_sum",
+        old_name: Some("nvtxsum"),
+        title: "NVTX ranges",
+        subject: "NVTX ranges",
+        scope: Scope::Host,
+        needs: Needs::ANNOTATIONS,
+        build: |trace, _| nsys::ranges(trace),
+    },
+    Report {
+        name: "nvtx_gpu_proj_sum",
+        old_name: None,
+        title: "NVTX ranges projected onto the GPU",
+        subject: "NVTX ranges that launched kernels, copies or memsets",
+        scope: Scope::GpuWithoutGraphs,
+        needs: Needs::WORK.and(Needs::API_CALLS).and(Needs::ANNOTATIONS),
+        build: |trace, _| nsys::projections(trace),
+    },
+    Report {
+        name: "osrt_sum",
+        old_name: Some("osrtsum"),
+        title: "OS runtime calls",
+        subject: "OS runtime calls",
+        scope: Scope::Host,
+        needs: Needs::OS_CALLS,
+        build: |trace, _| nsys::calls(trace, &trace.os_calls, |name| name),
+    },
+];
+
+impl clap::ValueEnum for Report {
+    fn value_variants<'a>() -> &'a [Self] {
+        REPORTS
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name).aliases(self.old_name).help(self.title))
+    }
+}
+
+/// Makes the cell for a name of GPU work.
+fn work_names(trace: &Trace) -> impl Fn(NameId) -> Cell {
+    let labels = gpusight_analysis::labels::of_work(trace, |_| false);
+    move |name| Cell::Name { full: trace.names[name].into(), label: labels[&name].clone() }
+}
+
+fn shape_cells(shape: Option<LaunchShape>) -> [Cell; 2] {
+    shape.map_or([Cell::Unknown, Cell::Unknown], |shape| [shape.grid, shape.block].map(Cell::Dimensions))
+}
