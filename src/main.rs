@@ -1,5 +1,7 @@
 //! gpusight: find out why your GPU is slow.
 
+#[cfg(target_os = "linux")]
+mod allocator;
 mod cli;
 mod commands;
 mod input;

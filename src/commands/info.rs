@@ -31,7 +31,10 @@ pub fn run(args: &Args) -> Result<()> {
     let mut warnings = loaded.warnings(Needs::ALL);
     let in_graphs = overview::hidden_in_graphs(trace);
     warnings.extend(in_graphs.map(|amount| {
-        format!("the kernels of {amount} are not in the trace; nsys records them with {}", overview::GRAPH_NODES_OPTION)
+        format!(
+            "the trace does not show which kernels took the {amount}; nsys records them with {}",
+            overview::GRAPH_NODES_OPTION
+        )
     }));
     let notices = overview::diagnostics(trace, Severity::Notice);
     match args.format {

@@ -10,6 +10,8 @@ use super::{console, csv};
 
 pub enum Cell {
     Unknown,
+    /// The deviation of no values: unknown too, but 0.0 in nsys's CSV.
+    NoDeviation,
     Text(String),
     /// People are shown the label, and programs the full name.
     Name {
@@ -30,15 +32,15 @@ pub enum Cell {
     Dimensions([u32; 3]),
 }
 
-/// Halves go away from zero, as in SQLite and so in nsys.
+/// Exact halves go away from zero, as in SQLite and so in nsys. In binary, only .25 and .75 are such halves.
 fn one_decimal(value: f64) -> String {
-    format!("{:.1}", (value * 10.0).round() / 10.0)
+    format!("{:.1}", if (value * 4.0).fract() == 0.0 { (value * 10.0).round() / 10.0 } else { value })
 }
 
 impl Cell {
     fn text(&self) -> String {
         match self {
-            Self::Unknown => String::new(),
+            Self::Unknown | Self::NoDeviation => String::new(),
             Self::Text(text) | Self::Name { label: text, .. } => printable(text).into(),
             Self::Id(id) => id.to_string(),
             Self::Count(count) => units::count(*count),
@@ -54,6 +56,7 @@ impl Cell {
     fn csv(&self) -> String {
         match self {
             Self::Unknown => String::new(),
+            Self::NoDeviation => one_decimal(0.0),
             Self::Text(text) | Self::Name { full: text, .. } => csv::text(text),
             Self::Id(id) => id.to_string(),
             Self::Count(count) => count.to_string(),
@@ -66,7 +69,7 @@ impl Cell {
 
     fn json(&self) -> Value {
         match self {
-            Self::Unknown => Value::Null,
+            Self::Unknown | Self::NoDeviation => Value::Null,
             Self::Text(text) | Self::Name { full: text, .. } => text.as_str().into(),
             Self::Id(id) => (*id).into(),
             Self::Count(count) => (*count).into(),

@@ -180,7 +180,8 @@ pub fn latencies(trace: &Trace) -> Table {
         let mut row = Vec::from([launch.thread.pid, launch.thread.tid, launch.ordinal].map(|id| Cell::Id(id.into())));
         row.extend([launch.total.count, launch.queue.map_or(0, |queue| queue.count)].map(Cell::Count));
         for part in [Some(launch.total), Some(launch.api), launch.queue, Some(launch.run)] {
-            row.extend(part.map_or(STATISTICS.map(|_| Cell::Unknown), |summary| time_cells(&summary)));
+            let none = [Cell::Unknown, Cell::Unknown, Cell::Unknown, Cell::Unknown, Cell::NoDeviation];
+            row.extend(part.map_or(none, |summary| time_cells(&summary)));
         }
         row.extend([Cell::Text(launch.call.into()), name(launch.kernel)]);
         row

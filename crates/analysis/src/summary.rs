@@ -1,6 +1,7 @@
 //! Exact statistics of groups of whole numbers.
 
 use std::hash::Hash;
+use std::mem::replace;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -112,13 +113,23 @@ impl<K: Clone + Eq + Hash> Groups<K> {
         items: impl Iterator<Item = (usize, i64)> + Clone,
         each: impl Fn(&mut [i64]) -> Option<T> + Sync,
     ) -> Vec<(K, T)> {
-        let grouped = items.filter_map(|(id, value)| Some((self.of_id[id]? as usize, value)));
+        // All groups share one buffer, in which each has its own stretch.
+        let mut of_id = vec![0; self.of_id.len()];
+        items.clone().for_each(|(id, _)| of_id[id] += 1);
         let mut counts = vec![0; self.keys.len()];
-        grouped.clone().for_each(|(group, _)| counts[group] += 1);
-        let mut values: Vec<Vec<i64>> = counts.into_iter().map(Vec::with_capacity).collect();
-        grouped.for_each(|(group, value)| values[group].push(value));
+        self.of_id.iter().zip(of_id).for_each(|(group, n)| group.iter().for_each(|&group| counts[group as usize] += n));
+        let mut next: Vec<usize> = counts.iter().scan(0, |sum, count| Some(replace(sum, *sum + count))).collect();
+        let mut values = vec![0; counts.iter().sum()];
+        items.for_each(|(id, value)| {
+            if let Some(group) = self.of_id[id] {
+                let next = &mut next[group as usize];
+                values[replace(next, *next + 1)] = value;
+            }
+        });
+        let mut rest = &mut values[..];
+        let stretches: Vec<_> = counts.iter().filter_map(|&count| rest.split_off_mut(..count)).collect();
         let results: Vec<_> =
-            values.into_par_iter().map(|mut values| if values.is_empty() { None } else { each(&mut values) }).collect();
+            stretches.into_par_iter().map(|values| if values.is_empty() { None } else { each(values) }).collect();
         self.keys.iter().zip(results).filter_map(|(key, result)| Some((key.clone(), result?))).collect()
     }
 

@@ -81,7 +81,9 @@ pub(crate) fn range_names(trace: &Trace) -> Vec<RangeName> {
 /// The durations of ranges.
 pub fn ranges(trace: &Trace) -> Vec<(RangeName, Summary)> {
     let groups = Groups::new(range_names(trace).into_iter().map(Some));
-    groups.summarise(trace.ranges.iter().map(|range| (range.what.index(), range.time.duration())))
+    let mut rows = groups.summarise(trace.ranges.iter().map(|range| (range.what.index(), range.time.duration())));
+    rows.sort_by(|(a, one), (b, other)| other.total.cmp(&one.total).then_with(|| a.cmp(b)));
+    rows
 }
 
 /// The launches of one kernel, by one function, from one thread to one GPU.

@@ -49,11 +49,22 @@ impl<W: Copy, P: Copy> Events<W, P> {
         self.start.is_empty()
     }
 
+    /// Makes room for so many more rows, if it can be had.
+    pub fn reserve(&mut self, rows: usize) {
+        let _ = self.start.try_reserve(rows);
+        let _ = self.end.try_reserve(rows);
+        let _ = self.what.try_reserve(rows);
+        let _ = self.place.try_reserve(rows);
+    }
+
     /// Appends a row.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, event: Event<W, P>) {
         if event.correlation != 0 || !self.correlation.is_empty() {
-            self.correlation.resize(self.start.len(), 0);
+            if self.correlation.is_empty() {
+                self.correlation.reserve(self.start.capacity());
+                self.correlation.resize(self.start.len(), 0);
+            }
             self.correlation.push(event.correlation);
         }
         self.start.push(event.time.start);
@@ -91,7 +102,15 @@ impl<W: Copy, P: Copy> Events<W, P> {
         &self,
         rows: Range<usize>,
     ) -> impl DoubleEndedIterator<Item = Event<W, P>> + ExactSizeIterator + Clone + '_ {
-        rows.map(|row| self.get(row))
+        // Zipped slices need no checks of bounds, and a column that the caller ignores is never touched.
+        let times = self.start[rows.clone()].iter().zip(&self.end[rows.clone()]);
+        let facts = self.what[rows.clone()].iter().zip(&self.place[rows.clone()]);
+        times.zip(facts).zip(rows).map(|(((&start, &end), (&what, &place)), row)| Event {
+            time: Interval::new(start, end),
+            what,
+            place,
+            correlation: self.correlation.get(row).copied().unwrap_or(0),
+        })
     }
 
     /// From the first start to the last end.

@@ -38,6 +38,7 @@ pub(super) fn read(reader: &mut Reader<'_>, needs: Needs) -> Result<(), Error> {
 /// The second is kept only where it is the call's only record.
 fn api_calls(reader: &mut Reader<'_>) -> Result<Calls, Error> {
     let mut calls = Calls::default();
+    calls.reserve(reader.database.estimate_rows("CUPTI_ACTIVITY_KIND_RUNTIME")?);
     let mut with_backtrace = Vec::new();
     table(reader, "CUPTI_ACTIVITY_KIND_RUNTIME", |class, call| match class {
         Some(CUDA_BACKTRACE) => with_backtrace.push(call),

@@ -30,6 +30,7 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<(), Error> {
     let mut by_text: FxHashMap<Box<[u8]>, NameId> = FxHashMap::default();
     let mut unclosed = Vec::new();
     let mut last_time = i64::MIN;
+    reader.trace.ranges.reserve(reader.database.estimate_rows("NVTX_EVENTS")?);
 
     reader.database.scan("NVTX_EVENTS", &COLUMNS, reader.progress, |row| {
         let (start, end, kind) = (row.number(0), row.optional(1), row.number(2));

@@ -74,18 +74,23 @@ fn table<const N: usize>(
         Column::integer("streamId"),
         Column::integer("correlationId").only_if(needs.any(Needs::API_CALLS)),
     ];
+    reader.trace.work.reserve(reader.database.estimate_rows(table)?);
     let mut ops: FxHashMap<[i64; N], OpId> = FxHashMap::default();
     let mut last_stream: Option<([i64; 3], StreamId)> = None;
     reader.database.scan(table, &[&shared[..], &own.map(Column::integer)].concat(), reader.progress, |row| {
         let Some(time) = reader.timing.accept(row.number(0), row.number(1))? else { return Ok(()) };
         let key = std::array::from_fn(|column| row.optional(SHARED + column).unwrap_or(-1));
-        let what = *ops.entry(key).or_insert_with(|| {
-            let op = op(reader, row);
-            reader.trace.ops.intern(op)
-        });
+        let what = match ops.get(&key) {
+            Some(&what) => what,
+            None => {
+                let op = op(reader, row);
+                *ops.entry(key).or_insert(reader.trace.ops.intern(op))
+            }
+        };
         let stream = [row.number(2), row.number(3), row.number(4)];
         let place = match last_stream {
-            Some((last, id)) if last == stream => id,
+            // Compared as arrays, they would be stored and read back as a vector, which stalls the processor.
+            Some((last, id)) if (last[0] ^ stream[0]) | (last[1] ^ stream[1]) | (last[2] ^ stream[2]) == 0 => id,
             _ => {
                 let (ordinal, pid) = (stream[0] as u32, thread_of(stream[1]).pid);
                 let device = reader.devices.id(pid, ordinal);

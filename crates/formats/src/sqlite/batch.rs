@@ -10,7 +10,7 @@ use crate::Error;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Column {
     pub(super) name: &'static str,
-    text: bool,
+    pub(super) text: bool,
     required: bool,
 }
 
@@ -43,10 +43,31 @@ pub(super) struct Batch {
     columns: Vec<Column>,
     text_mask: i64,
     required_mask: i64,
+    /// Zeros follow the first `filled`.
     cells: Vec<i64>,
+    filled: usize,
+    texts: Texts,
+}
+
+#[derive(Debug)]
+struct Texts {
     /// Where each text begins in `bytes`, and where the last one ends.
-    texts: Vec<usize>,
+    starts: Vec<usize>,
     bytes: Vec<u8>,
+}
+
+impl Texts {
+    #[inline(never)]
+    fn add(&mut self, bytes: &[u8]) -> i64 {
+        self.bytes.extend_from_slice(bytes);
+        self.starts.push(self.bytes.len());
+        self.starts.len() as i64 - 2
+    }
+
+    #[cold]
+    fn spell(&mut self, number: &dyn ToString) -> i64 {
+        self.add(number.to_string().as_bytes())
+    }
 }
 
 impl Batch {
@@ -57,88 +78,107 @@ impl Batch {
             text_mask: mask(|column| column.text),
             required_mask: mask(|column| column.required),
             cells: Vec::new(),
-            texts: vec![0],
-            bytes: Vec::new(),
+            filled: 0,
+            texts: Texts { starts: vec![0], bytes: Vec::new() },
         }
     }
 
     pub fn clear(&mut self) {
-        self.cells.clear();
-        self.texts.truncate(1);
-        self.bytes.clear();
+        self.cells[..self.filled].fill(0);
+        self.filled = 0;
+        self.texts.starts.truncate(1);
+        self.texts.bytes.clear();
     }
 
     /// Begins a row of NULLs.
-    #[inline]
+    #[inline(always)]
     pub fn add_row(&mut self) -> NewRow<'_> {
-        let at = self.cells.len();
-        self.cells.resize(at + 1 + self.columns.len(), 0);
-        NewRow { batch: self, at, present: 0 }
+        let at = self.filled;
+        self.filled += 1 + self.columns.len();
+        // Zeroing many rows at a time is much quicker than one by one.
+        if self.cells.len() < self.filled {
+            self.cells.resize(self.filled.max(2 * at), 0);
+        }
+        NewRow {
+            cells: &mut self.cells[at..self.filled],
+            present: 0,
+            text_mask: self.text_mask,
+            required_mask: self.required_mask,
+            columns: &self.columns,
+            texts: &mut self.texts,
+        }
     }
 
     #[inline]
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
-        self.cells.chunks_exact(1 + self.columns.len()).map(|cells| Row { batch: self, cells })
+        self.cells[..self.filled].chunks_exact(1 + self.columns.len()).map(|cells| Row { batch: self, cells })
     }
 }
 
 /// The row that is being filled.
 pub(super) struct NewRow<'a> {
-    batch: &'a mut Batch,
-    at: usize,
+    cells: &'a mut [i64],
     present: i64,
+    text_mask: i64,
+    required_mask: i64,
+    columns: &'a [Column],
+    texts: &'a mut Texts,
 }
 
+// All of this is inlined, so that the row stays in registers.
 impl NewRow<'_> {
-    #[inline]
-    pub fn integer(&mut self, column: usize, value: i64) {
-        if self.is_text(column) { self.text(column, value.to_string().as_bytes()) } else { self.set(column, value) }
+    /// Fills the columns in `mask`, none of which is text.
+    #[inline(always)]
+    pub fn integers(&mut self, mask: i64, cells: impl Iterator<Item = (usize, i64)>) {
+        self.present |= mask;
+        cells.for_each(|(column, value)| self.cells[1 + column] = value);
     }
 
+    #[inline(always)]
+    pub fn integer(&mut self, column: usize, value: i64) {
+        let cell = if self.is_text(column) { self.texts.spell(&{ value }) } else { value };
+        self.set(column, cell);
+    }
+
+    #[inline(always)]
     pub fn real(&mut self, column: usize, value: f64) {
-        match value {
-            // SQLite reads a stored NaN as NULL.
-            _ if value.is_nan() => {}
-            _ if self.is_text(column) => self.text(column, value.to_string().as_bytes()),
-            _ => self.set(column, value.round() as i64),
+        // SQLite reads a stored NaN as NULL.
+        if !value.is_nan() {
+            let cell = if self.is_text(column) { self.texts.spell(&{ value }) } else { value.round() as i64 };
+            self.set(column, cell);
         }
     }
 
+    #[inline(always)]
     pub fn bytes(&mut self, column: usize, bytes: &[u8]) -> Result<(), Error> {
         if !self.is_text(column) {
-            return Err(Error::Damaged(format!("text where {} should be a number", self.batch.columns[column].name)));
+            return Err(Error::Damaged(format!("text where {} should be a number", self.columns[column].name)));
         }
-        self.text(column, bytes);
+        let cell = self.texts.add(bytes);
+        self.set(column, cell);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish(self) -> Result<(), Error> {
-        self.batch.cells[self.at] = self.present;
-        match self.batch.required_mask & !self.present {
+        self.cells[0] = self.present;
+        match self.required_mask & !self.present {
             0 => Ok(()),
             missing => {
-                let column = self.batch.columns[missing.trailing_zeros() as usize];
-                Err(Error::Damaged(format!("a row has no {}", column.name)))
+                Err(Error::Damaged(format!("a row has no {}", self.columns[missing.trailing_zeros() as usize].name)))
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_text(&self, column: usize) -> bool {
-        self.batch.text_mask >> column & 1 != 0
+        self.text_mask >> column & 1 != 0
     }
 
-    #[inline]
+    #[inline(always)]
     fn set(&mut self, column: usize, value: i64) {
-        self.batch.cells[self.at + 1 + column] = value;
+        self.cells[1 + column] = value;
         self.present |= 1 << column;
-    }
-
-    fn text(&mut self, column: usize, bytes: &[u8]) {
-        self.set(column, self.batch.texts.len() as i64 - 1);
-        self.batch.bytes.extend_from_slice(bytes);
-        self.batch.texts.push(self.batch.bytes.len());
     }
 }
 
@@ -166,7 +206,8 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn bytes(self, column: usize) -> Option<&'a [u8]> {
         let index = self.optional(column)? as usize;
-        Some(&self.batch.bytes[self.batch.texts[index]..self.batch.texts[index + 1]])
+        let Texts { starts, bytes } = &self.batch.texts;
+        Some(&bytes[starts[index]..starts[index + 1]])
     }
 
     /// The text in a text column, unless it is NULL.

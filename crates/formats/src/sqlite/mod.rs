@@ -59,6 +59,12 @@ impl Database {
         if self.fell_back.get() { "sqlite" } else { "pages" }
     }
 
+    /// About how many rows a table has, to make room for them; 0 if that is not quickly known.
+    pub fn estimate_rows(&self, table: &str) -> Result<usize, Error> {
+        let table = self.describe(table)?;
+        Ok(table.zip(self.pages.as_ref()).and_then(|(table, file)| file.last_rowid(table.root_page)).unwrap_or(0))
+    }
+
     /// Gives `each` every row of a large table, in the order stored. An absent table has no rows.
     pub fn scan(
         &self,
@@ -71,13 +77,18 @@ impl Database {
         let stage = format!("reading {}", table.name);
         let result = match (&self.pages, table.layout(columns)) {
             (Some(file), Some(layout)) => {
-                let mut sink = |batch: &Batch| batch.rows().try_for_each(&mut each);
+                let mut sink = |batch: &Batch| {
+                    for row in batch.rows() {
+                        each(row)?;
+                    }
+                    Ok(())
+                };
                 scan::scan(file, table.root_page, &layout, (progress, &stage), &mut sink)
             }
             _ => {
                 self.fell_back.set(true);
                 progress.begin(&stage, None);
-                self.select(&table, columns, each)
+                self.select(&table, columns, &mut each)
             }
         };
         result.map_err(|error| in_table(error, &table))

@@ -8,7 +8,7 @@ use std::io;
 use std::path::Path;
 
 use super::batch::Batch;
-use super::record::{Layout, varint};
+use super::record::{Layout, Plans, varint};
 use crate::Error;
 
 const FILE_HEADER_BYTES: usize = 100;
@@ -110,6 +110,23 @@ impl PageFile {
         Err(damaged(root, "begins a tree without end"))
     }
 
+    /// The last rowid of the table at `root`, unless the file is too small to hold so many events.
+    pub fn last_rowid(&self, root: u32) -> Option<usize> {
+        const LEAST_EVENT_BYTES: usize = 24;
+        let (mut page, mut buffer) = (root, Vec::new());
+        for _ in 0..MAX_DEPTH {
+            self.read(page, 1, &mut buffer).ok()?;
+            if let Some(cells) = Cells::of(&buffer[..self.usable], LEAF) {
+                let mut at = cells.offsets().last()?;
+                varint(&buffer, &mut at)?;
+                let rows = usize::try_from(varint(&buffer, &mut at)?).ok();
+                return rows.filter(|&rows| rows <= self.page_count as usize * (self.page_size / LEAST_EVENT_BYTES));
+            }
+            page = u32_at(&buffer, 8)?;
+        }
+        None
+    }
+
     /// Decodes the rows of these leaves into `batch`.
     pub fn decode(
         &self,
@@ -122,7 +139,7 @@ impl PageFile {
             self.read(run[0].page, run.len(), &mut buffers.pages)?;
             for (position, &leaf) in run.iter().enumerate() {
                 let page = &buffers.pages[position * self.page_size..];
-                self.decode_leaf(leaf, page, layout, &mut buffers.spilled, batch)?;
+                self.decode_leaf(leaf, page, layout, &mut buffers.spilled, &mut buffers.plans, batch)?;
             }
         }
         Ok(())
@@ -135,6 +152,7 @@ impl PageFile {
         page: &[u8],
         layout: &Layout,
         spilled: &mut Vec<u8>,
+        plans: &mut Plans,
         batch: &mut Batch,
     ) -> Result<(), Error> {
         let unsound = || damaged(leaf.page, "is not a sound leaf of the table");
@@ -162,7 +180,7 @@ impl PageFile {
             } else {
                 &page[at..]
             };
-            layout.decode(record, length, rowid, batch)?;
+            layout.decode(record, length, rowid, plans, batch)?;
         }
         if used == cells.used { Ok(()) } else { Err(unsound()) }
     }
@@ -198,11 +216,12 @@ impl PageFile {
     }
 }
 
-/// One thread's memory for reading.
+/// One thread's memory for reading one table.
 #[derive(Default)]
 pub(super) struct Buffers {
     pages: Vec<u8>,
     spilled: Vec<u8>,
+    plans: Plans,
 }
 
 /// Where a page's cells are.

@@ -1,10 +1,18 @@
 //! SQLite's record format: a header with a type code for each column, then the values.
+//!
+//! A table of millions of rows has only a few hundred different headers. Each is parsed once, into a plan that says
+//! where the wanted values lie, and a record then costs one look-up and a load for each of them.
+
+use rustc_hash::FxHashMap;
 
 use super::batch::{Batch, Column};
 use crate::Error;
 
+/// Plans are forgotten when there are this many, which bounds the memory that an odd table can take.
+const MAX_PLANS: usize = if cfg!(test) { 16 } else { 4096 };
+
 /// Reads the variable-length integer at `*at`, and steps past it.
-#[inline]
+#[inline(always)]
 pub(super) fn varint(bytes: &[u8], at: &mut usize) -> Option<u64> {
     let mut value = 0;
     for position in 0..9 {
@@ -21,35 +29,75 @@ pub(super) fn varint(bytes: &[u8], at: &mut usize) -> Option<u64> {
     Some(value)
 }
 
-/// Too large for any record, so that the reserved type codes fail the check of the record's length.
-const IMPOSSIBLE: u32 = u32::MAX;
-
-/// The bytes that a value takes, for the type codes that fit one byte.
-const SIZES: [u32; 128] = {
-    let mut sizes = [0; 128];
-    let mut code = 0;
-    while code < 128 {
-        sizes[code] = match code {
-            0..12 => [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, IMPOSSIBLE, IMPOSSIBLE][code],
-            _ => (code as u32 - 12) / 2,
-        };
-        code += 1;
+/// The bytes that a value of this type takes; `None` for the reserved types.
+fn size_of(code: u64) -> Option<u32> {
+    match code {
+        0..10 => Some([0, 1, 2, 3, 4, 6, 8, 8, 0, 0][code as usize]),
+        10 | 11 => None,
+        _ => ((code - 12) / 2).try_into().ok(),
     }
-    sizes
-};
-
-/// Reads the type code at `*at`, steps past it, and also gives the size of its value.
-#[inline]
-fn type_code(header: &[u8], at: &mut usize) -> Option<(u64, u64)> {
-    let code = varint(header, at)?;
-    Some((code, SIZES.get(code as usize).map_or_else(|| ((code - 12) / 2).min(IMPOSSIBLE.into()), |&size| size.into())))
 }
+
+/// Where the wanted values lie in all records with one header.
+#[derive(Default)]
+struct Plan {
+    /// The length of those records. A damaged type code would shift all values that follow it, and change this.
+    length: usize,
+    /// The integers that are wanted as integers, which is nearly everything, and a mask of their columns.
+    integers: Vec<Integer>,
+    integer_mask: i64,
+    others: Vec<Value>,
+}
+
+/// An integer is the eight bytes at `offset`, shifted down to its own. 0 and 1 take no bytes, and are `constant`.
+struct Integer {
+    offset: u32,
+    column: u8,
+    shift: u8,
+    /// All ones, or none for a constant.
+    stored: i8,
+    constant: i8,
+}
+
+struct Value {
+    offset: usize,
+    size: usize,
+    column: usize,
+    code: u64,
+}
+
+impl Value {
+    fn as_integer(&self) -> Option<Integer> {
+        let (shift, stored, constant) = match self.code {
+            1..=6 => (64 - 8 * self.size as u8, -1, 0),
+            8 | 9 => (0, 0, self.code as i8 - 8),
+            _ => return None,
+        };
+        Some(Integer { offset: self.offset as u32, column: self.column as u8, shift, stored, constant })
+    }
+}
+
+#[inline(always)]
+fn word(record: &[u8], offset: usize) -> i64 {
+    record.get(offset..offset + 8).and_then(|bytes| bytes.try_into().ok()).map_or(0, i64::from_be_bytes)
+}
+
+impl Integer {
+    #[inline(always)]
+    fn read(&self, record: &[u8]) -> i64 {
+        word(record, self.offset as usize) >> self.shift & i64::from(self.stored) | i64::from(self.constant)
+    }
+}
+
+/// One thread's plans for one [`Layout`], by header.
+#[derive(Default)]
+pub(super) struct Plans(FxHashMap<Box<[u8]>, Plan>);
 
 /// Which of a table's columns are wanted, and where each goes in a [`Batch`].
 pub(super) struct Layout {
     columns: Vec<Column>,
     /// For each stored column up to the last wanted one, its position in the batch.
-    targets: Vec<Option<u8>>,
+    targets: Vec<Option<usize>>,
     rowid_target: Option<usize>,
 }
 
@@ -60,7 +108,7 @@ impl Layout {
         let stored = 0..positions.iter().flatten().max().map_or(0, |last| last + 1);
         Self {
             columns: columns.to_vec(),
-            targets: stored.map(|at| target(at).filter(|_| Some(at) != rowid_alias).map(|to| to as u8)).collect(),
+            targets: stored.map(|at| target(at).filter(|_| Some(at) != rowid_alias)).collect(),
             rowid_target: rowid_alias.and_then(target),
         }
     }
@@ -70,44 +118,65 @@ impl Layout {
     }
 
     /// Appends the record in the first `length` bytes of `record`, which has eight bytes more to spare.
-    #[inline]
-    pub fn decode(&self, record: &[u8], length: usize, rowid: i64, batch: &mut Batch) -> Result<(), Error> {
+    #[inline(always)]
+    pub fn decode(
+        &self,
+        record: &[u8],
+        length: usize,
+        rowid: i64,
+        plans: &mut Plans,
+        batch: &mut Batch,
+    ) -> Result<(), Error> {
         let unsound = || Error::Damaged(format!("row {rowid} is not a sound record"));
-        let mut at = 0;
-        let mut value_at = varint(record, &mut at).ok_or_else(unsound)?;
-        let header = record[..length].get(..value_at as usize).ok_or_else(unsound)?;
-        let mut row = batch.add_row();
-        // A record may end early: its table has gained columns since it was written.
-        for &target in &self.targets {
-            if at >= header.len() {
-                break;
-            }
-            let (code, size) = type_code(header, &mut at).ok_or_else(unsound)?;
-            let value = value_at as usize;
-            value_at += size;
-            let Some(column) = target.map(usize::from) else { continue };
-            if value_at > length as u64 {
-                return Err(unsound());
-            }
-            let word = || record[value..].first_chunk().map_or(0, |&bytes| i64::from_be_bytes(bytes));
-            match code {
-                0 => {}
-                1..=6 => row.integer(column, word() >> (64 - 8 * size)),
-                7 => row.real(column, f64::from_bits(word() as u64)),
-                8 | 9 => row.integer(column, code as i64 - 8),
-                _ => row.bytes(column, &record[value..value_at as usize])?,
-            }
-        }
-        // The values must fill the record exactly. A damaged type code would shift all that follow it.
-        while at < header.len() {
-            value_at += type_code(header, &mut at).ok_or_else(unsound)?.1;
-        }
-        if value_at != length as u64 {
+        let header = varint(record, &mut 0).and_then(|end| record[..length].get(..end as usize)).ok_or_else(unsound)?;
+        let plan = match plans.0.get(header) {
+            Some(plan) => plan,
+            None => self.learn(header, plans).ok_or_else(unsound)?,
+        };
+        if plan.length != length {
             return Err(unsound());
+        }
+        let mut row = batch.add_row();
+        row.integers(plan.integer_mask, plan.integers.iter().map(|cell| (cell.column.into(), cell.read(record))));
+        for value in &plan.others {
+            match value.as_integer() {
+                Some(integer) => row.integer(value.column, integer.read(record)),
+                None if value.code == 7 => row.real(value.column, f64::from_bits(word(record, value.offset) as u64)),
+                None => row.bytes(value.column, &record[value.offset..][..value.size])?,
+            }
         }
         if let Some(column) = self.rowid_target {
             row.integer(column, rowid);
         }
         row.finish()
+    }
+
+    /// A header may end early: its table has gained columns since the record was written.
+    #[cold]
+    fn learn<'a>(&self, header: &[u8], plans: &'a mut Plans) -> Option<&'a Plan> {
+        let mut plan = Plan::default();
+        let (mut at, mut offset) = (0, u32::try_from(header.len()).ok()?);
+        varint(header, &mut at)?;
+        let mut targets = self.targets.iter();
+        while at < header.len() {
+            let code = varint(header, &mut at)?;
+            let size = size_of(code)?;
+            if let (Some(&Some(column)), 1..) = (targets.next(), code) {
+                let value = Value { offset: offset as usize, size: size as usize, column, code };
+                match value.as_integer().filter(|_| !self.columns[column].text) {
+                    Some(integer) => {
+                        plan.integers.push(integer);
+                        plan.integer_mask |= 1 << column;
+                    }
+                    None => plan.others.push(value),
+                }
+            }
+            offset = offset.checked_add(size)?;
+        }
+        plan.length = offset as usize;
+        if plans.0.len() >= MAX_PLANS {
+            plans.0.clear();
+        }
+        Some(plans.0.entry(header.into()).or_insert(plan))
     }
 }

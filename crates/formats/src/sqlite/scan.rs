@@ -1,22 +1,30 @@
 //! Spreads the decoding of a table's leaves over all cores, and hands the rows over in order.
 //!
-//! Chunks of leaves are dealt to the workers in turn, and the calling thread collects them in the same turn. It is
-//! the only one to touch the model, so ids do not depend on timing; and as each worker runs only a little ahead,
-//! memory does not grow with the table.
+//! The calling thread queues chunks of leaves and collects their rows in the same order. It is the only one to touch
+//! the model, so ids do not depend on timing; and as only a few chunks are queued ahead, memory does not grow with the
+//! table. While the chunk that it needs next is not ready, it decodes one itself.
 
-use std::sync::mpsc::sync_channel;
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::mpsc::{SyncSender, channel, sync_channel};
 use std::thread;
 
 use gpusight_model::Progress;
 
 use super::batch::Batch;
-use super::pages::{Buffers, PageFile};
+use super::pages::{Buffers, Node, PageFile};
 use super::record::Layout;
 use crate::Error;
 
 /// Large enough that handing a chunk over costs little, small enough that its rows stay in the cache.
-const CHUNK_BYTES: usize = if cfg!(test) { 2048 } else { 512 * 1024 };
-const CHUNKS_AHEAD: usize = 3;
+const CHUNK_BYTES: usize = if cfg!(test) { 2048 } else { 192 * 1024 };
+const CHUNKS_AHEAD_PER_CORE: usize = 4;
+
+struct Job<'a> {
+    leaves: &'a [Node],
+    batch: Batch,
+    done: SyncSender<Result<Batch, Error>>,
+}
 
 pub(super) fn scan(
     file: &PageFile,
@@ -26,33 +34,48 @@ pub(super) fn scan(
     sink: &mut dyn FnMut(&Batch) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let leaves = file.leaves(root_page)?;
-    let chunks = leaves.chunks((CHUNK_BYTES / file.page_size()).max(1));
-    let decode = |chunk, buffers: &mut Buffers| {
-        let mut batch = layout.batch();
-        file.decode(chunk, layout, buffers, &mut batch).map(|()| batch)
-    };
-    if chunks.len() == 1 {
-        return sink(&decode(&leaves, &mut Buffers::default())?);
-    }
-
+    let mut chunks = leaves.chunks((CHUNK_BYTES / file.page_size()).max(1));
     progress.begin(stage, Some(chunks.len() as u64));
-    let workers = thread::available_parallelism().map_or(1, usize::from).min(chunks.len());
-    thread::scope(|scope| {
-        let mut queues = Vec::new();
-        for worker in 0..workers {
-            let (sender, receiver) = sync_channel(CHUNKS_AHEAD);
-            let mut share = chunks.clone().skip(worker).step_by(workers);
-            thread::Builder::new().spawn_scoped(scope, move || {
+    let cores = thread::available_parallelism().map_or(1, usize::from).min(chunks.len());
+    let run = |Job { leaves, mut batch, done }, buffers: &mut Buffers| {
+        batch.clear();
+        // Sending fails once the collector has given up.
+        let _ = done.send(file.decode(leaves, layout, buffers, &mut batch).map(|()| batch));
+    };
+    let (queue, jobs) = channel();
+    let jobs = &Mutex::new(jobs);
+
+    // The queue moves in here, so that it closes, and the workers end, however this is left.
+    thread::scope(move |scope| {
+        for _ in 1..cores {
+            // Where a limit on threads refuses one, the others do its share.
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
                 let mut buffers = Buffers::default();
-                // Sending fails once the collector has given up.
-                share.try_for_each(|chunk| sender.send(decode(chunk, &mut buffers)).ok())
-            })?;
-            queues.push(receiver);
+                let next = || jobs.lock().ok()?.recv().ok();
+                std::iter::from_fn(next).for_each(|job| run(job, &mut buffers));
+            });
         }
-        // A queue closes early only if its worker panicked, which the scope passes on.
-        for batch in queues.iter().cycle().take(chunks.len()).map_while(|queue| queue.recv().ok()) {
-            sink(&batch?)?;
+        let mut enqueue = |batch| {
+            let (done, result) = sync_channel(1);
+            queue.send(Job { leaves: chunks.next()?, batch, done }).ok().map(|()| result)
+        };
+        let mut pending: VecDeque<_> =
+            (0..cores * CHUNKS_AHEAD_PER_CORE).map_while(|_| enqueue(layout.batch())).collect();
+        let mut buffers = Buffers::default();
+        while let Some(result) = pending.pop_front() {
+            let batch = loop {
+                if let Ok(batch) = result.try_recv() {
+                    break batch?;
+                }
+                match jobs.try_lock().ok().and_then(|jobs| jobs.try_recv().ok()) {
+                    Some(job) => run(job, &mut buffers),
+                    // This fails only if a worker panicked, which the scope passes on.
+                    None => break result.recv().map_err(std::io::Error::other)??,
+                }
+            };
+            sink(&batch)?;
             progress.advance(1);
+            pending.extend(enqueue(batch));
         }
         Ok(())
     })

@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Finds or installs what the tests and the benchmark need. Sourced from the repository's root.
+# Each function prints a path, or fails if the thing cannot be had. Nothing is installed twice.
+
+tools=${GPUSIGHT_TOOLS:-$PWD/target/tools}
+shared=${GPUSIGHT_SHARED:-$PWD/../shared}
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+# conda_package SPEC: the folder into which that conda-forge package is installed.
+conda_package() {
+    local folder=$tools/${1//=/-} installer
+    if [[ ! -e $folder/.whole ]]; then
+        installer=$(command -v micromamba || command -v mamba || command -v conda) || return
+        say "installing $1 from conda-forge into $folder"
+        rm -rf "$folder"
+        "$installer" create --yes --quiet --prefix "$folder" --override-channels -c conda-forge "$1" >&2 || return
+        touch "$folder/.whole"
+    fi
+    echo "$folder"
+}
+
+# real_nsys VERSION: the nsys that comes with that Nsight Compute (1.4 GB). It needs no GPU.
+real_nsys() {
+    local folder
+    [[ $(uname -sm) == "Linux x86_64" ]] && folder=$(conda_package "nsight-compute=$1") || return
+    ls "$folder"/nsight-compute-*/host/target-linux-x64/nsys
+}
+
+# debian_program PROGRAM PACKAGE: the program on the PATH, from Debian's package if it is not there and we are root.
+debian_program() {
+    if ! command -v "$1" >/dev/null && [[ $EUID == 0 ]] && command -v apt-get >/dev/null; then
+        say "installing $2 with apt-get"
+        { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "$2"; } >/dev/null
+    fi
+    command -v "$1"
+}
+
+# python_tools: the bin folder of a virtual environment with scripts/requirements.txt.
+python_tools() {
+    local folder=$tools/python
+    if ! cmp -s scripts/requirements.txt "$folder/installed"; then
+        say "installing $(xargs <scripts/requirements.txt) into $folder"
+        python3 -m venv --clear "$folder" >&2 || return
+        "$folder/bin/pip" install --quiet --disable-pip-version-check -r scripts/requirements.txt >&2 || return
+        cp scripts/requirements.txt "$folder/installed"
+    fi
+    echo "$folder/bin"
+}
+
+# corpus: the unpacked corpus of real traces, which belongs to other people and is not in the repository.
+corpus() {
+    [[ -x $shared/tools/unpack-data ]] || return
+    [[ -d $tools/corpus ]] || say "unpacking the corpus into $tools/corpus"
+    "$shared/tools/unpack-data" "$tools/corpus" >&2 && echo "$tools/corpus"
+}
