@@ -69,7 +69,7 @@ impl Gpu<'_> {
     }
 
     /// The op and duration of each piece of work, as [`crate::summary::Groups`] takes them.
-    pub(crate) fn durations(&self) -> impl Iterator<Item = (usize, i64)> + Clone + '_ {
-        self.work().map(|event| (event.what.index(), event.time.duration()))
+    pub(crate) fn durations(&self, positions: Range<usize>) -> impl Iterator<Item = (usize, i64)> + '_ {
+        self.part(positions).map(|event| (event.what.index(), event.time.duration()))
     }
 }

@@ -51,7 +51,11 @@ impl Ranking {
     pub fn of(gpu: &Gpu<'_>, threshold: f64) -> Self {
         let trace = gpu.trace;
         let groups = Groups::new(trace.ops.values().iter().map(|op| op.kind.is_compute().then_some(op.name)));
-        let all = groups.map(gpu.durations(), |values| Some((Summary::of(values)?, Spread::of(values))));
+        let all = groups.map(
+            gpu.count(),
+            |part| gpu.durations(part),
+            |values| Some((Summary::of(values)?, Spread::of(values))),
+        );
         let mut rows: Vec<_> =
             all.into_iter().map(|(name, (summary, spread))| Ranked { name, summary, spread }).collect();
         rows.sort_by_key(|row| (-row.summary.total, &trace.names[row.name]));

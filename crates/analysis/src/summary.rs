@@ -1,10 +1,14 @@
 //! Exact statistics of groups of whole numbers.
 
 use std::hash::Hash;
-use std::mem::replace;
+use std::ops::Range;
 
+use gpusight_model::{Events, Id};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+
+/// Fewer events than this are not worth a thread of their own.
+const LEAST_PART: usize = if cfg!(test) { 4 } else { 1 << 16 };
 
 /// The statistics of one or more values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -108,34 +112,58 @@ impl<K: Clone + Eq + Hash> Groups<K> {
     }
 
     /// Sorts `(id, value)` pairs into the groups, and gives `each` the values of every group that has any, in order.
-    pub fn map<T: Send>(
+    /// There are `count` pairs, and `items` gives those at a range of positions.
+    pub fn map<I: Iterator<Item = (usize, i64)>, T: Send>(
         &self,
-        items: impl Iterator<Item = (usize, i64)> + Clone,
+        count: usize,
+        items: impl Fn(Range<usize>) -> I + Sync,
         each: impl Fn(&mut [i64]) -> Option<T> + Sync,
     ) -> Vec<(K, T)> {
-        // All groups share one buffer, in which each has its own stretch.
-        let mut of_id = vec![0; self.of_id.len()];
-        items.clone().for_each(|(id, _)| of_id[id] += 1);
-        let mut counts = vec![0; self.keys.len()];
-        self.of_id.iter().zip(of_id).for_each(|(group, n)| group.iter().for_each(|&group| counts[group as usize] += n));
-        let mut next: Vec<usize> = counts.iter().scan(0, |sum, count| Some(replace(sum, *sum + count))).collect();
-        let mut values = vec![0; counts.iter().sum()];
-        items.for_each(|(id, value)| {
-            if let Some(group) = self.of_id[id] {
-                let next = &mut next[group as usize];
-                values[replace(next, *next + 1)] = value;
-            }
-        });
+        let (of_id, groups) = (&self.of_id[..], self.keys.len());
+        let length = count.div_ceil(rayon::current_num_threads()).max(LEAST_PART.max(8 * groups));
+        let parts: Vec<_> = (0..count).step_by(length).map(|start| start..count.min(start + length)).collect();
+        let grouped = |part: &Range<usize>| items(part.clone()).filter_map(|(id, value)| Some((of_id[id]?, value)));
+        let count_part = |part| {
+            let mut counts = vec![0; groups];
+            grouped(part).for_each(|(group, _)| counts[group as usize] += 1);
+            counts
+        };
+        let counts: Vec<Vec<usize>> = parts.par_iter().map(count_part).collect();
+
+        // All values go into one buffer: group after group, and within a group part after part.
+        let mut values = vec![0; counts.iter().flatten().sum()];
+        let mut places: Vec<Vec<_>> = parts.iter().map(|_| Vec::new()).collect();
         let mut rest = &mut values[..];
-        let stretches: Vec<_> = counts.iter().filter_map(|&count| rest.split_off_mut(..count)).collect();
+        for group in 0..groups {
+            for (places, counts) in places.iter_mut().zip(&counts) {
+                places.extend(rest.split_off_mut(..counts[group]).map(|stretch| stretch.iter_mut()));
+            }
+        }
+        places.into_par_iter().zip(&parts).for_each(|(mut places, part)| {
+            grouped(part)
+                .for_each(|(group, value)| places[group as usize].next().into_iter().for_each(|at| *at = value));
+        });
+
+        let mut rest = &mut values[..];
+        let sizes = (0..groups).map(|group| counts.iter().map(|counts| counts[group]).sum::<usize>());
+        let stretches: Vec<_> = sizes.filter_map(|size| rest.split_off_mut(..size)).collect();
         let results: Vec<_> =
             stretches.into_par_iter().map(|values| if values.is_empty() { None } else { each(values) }).collect();
         self.keys.iter().zip(results).filter_map(|(key, result)| Some((key.clone(), result?))).collect()
     }
 
+    /// The summary of the durations of `events`, grouped by what they are.
+    pub fn durations<W: Id + Sync, P: Copy + Sync>(&self, events: &Events<W, P>) -> Vec<(K, Summary)> {
+        self.summarise(events.len(), |part| events.rows(part).map(|event| (event.what.index(), event.time.duration())))
+    }
+
     /// The summary of every group that has values: the largest total first, and of equal ones the fewest values.
-    pub fn summarise(&self, items: impl Iterator<Item = (usize, i64)> + Clone) -> Vec<(K, Summary)> {
-        let mut rows = self.map(items, Summary::of);
+    pub fn summarise<I: Iterator<Item = (usize, i64)>>(
+        &self,
+        count: usize,
+        items: impl Fn(Range<usize>) -> I + Sync,
+    ) -> Vec<(K, Summary)> {
+        let mut rows = self.map(count, items, Summary::of);
         rows.sort_by_key(|(_, summary)| (-summary.total, summary.count));
         rows
     }
@@ -158,6 +186,14 @@ mod tests {
             let covers = |limit: &&i64| values.iter().filter(|value| value <= limit).count() * 100 >= n * 95;
             prop_assert_eq!(Some(&summary.p95), values.iter().find(covers));
         }
+    }
+
+    #[test]
+    fn groups_keep_their_values_in_order() {
+        let groups = Groups::new([Some("a"), None, Some("b"), Some("a"), Some("unused")]);
+        let found = groups.map(99, |part| part.map(|n| (n % 4, n as i64)), |values| Some(values.to_vec()));
+        let with = |ids: &[i64]| (0..99).filter(|n| ids.contains(&(n % 4))).collect::<Vec<i64>>();
+        assert_eq!(found, [("a", with(&[0, 3])), ("b", with(&[2]))]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Durations and sizes summed up by name. Every result has its largest total first.
 
-use gpusight_model::{Calls, Id, LaunchShape, NameId, RangeStyle, Thread, Trace, WorkKind};
+use gpusight_model::{Calls, Event, Id, LaunchShape, NameId, OpId, RangeStyle, Thread, Trace, WorkKind};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -32,11 +32,11 @@ fn in_order(trace: &Trace, mut rows: Vec<(Named, Summary)>) -> Vec<(Named, Summa
 
 /// The durations of all work on one GPU.
 pub fn work(gpu: &Gpu<'_>, by_shape: bool) -> Vec<(Named, Summary)> {
-    in_order(gpu.trace, named(gpu.trace, by_shape, |_| true).summarise(gpu.durations()))
+    in_order(gpu.trace, named(gpu.trace, by_shape, |_| true).summarise(gpu.count(), |part| gpu.durations(part)))
 }
 
 fn durations(trace: &Trace, groups: &Groups<Named>) -> Vec<(Named, Summary)> {
-    in_order(trace, groups.summarise(trace.work.iter().map(|event| (event.what.index(), event.time.duration()))))
+    in_order(trace, groups.durations(&trace.work))
 }
 
 /// The durations of kernels, over all GPUs.
@@ -51,15 +51,15 @@ pub fn copy_times(trace: &Trace) -> Vec<(Named, Summary)> {
 
 /// The sizes of copies and memsets, over all GPUs.
 pub fn copy_sizes(trace: &Trace) -> Vec<(Named, Summary)> {
-    let sizes =
-        trace.work.iter().map(|event| (event.what.index(), trace.ops[event.what].kind.bytes().unwrap_or(0) as i64));
-    in_order(trace, named(trace, false, |kind| !kind.is_compute()).summarise(sizes))
+    let size = |event: Event<OpId, _>| (event.what.index(), trace.ops[event.what].kind.bytes().unwrap_or(0) as i64);
+    let groups = named(trace, false, |kind| !kind.is_compute());
+    in_order(trace, groups.summarise(trace.work.len(), |part| trace.work.rows(part).map(size)))
 }
 
 /// The durations of calls.
 pub fn calls(trace: &Trace, calls: &Calls) -> Vec<(NameId, Summary)> {
     let groups = Groups::new((0..trace.names.count()).map(|index| Some(NameId::at(index))));
-    groups.summarise(calls.iter().map(|call| (call.what.index(), call.time.duration())))
+    groups.durations(calls)
 }
 
 /// Ranges of one name and style.
@@ -81,7 +81,7 @@ pub(crate) fn range_names(trace: &Trace) -> Vec<RangeName> {
 /// The durations of ranges.
 pub fn ranges(trace: &Trace) -> Vec<(RangeName, Summary)> {
     let groups = Groups::new(range_names(trace).into_iter().map(Some));
-    let mut rows = groups.summarise(trace.ranges.iter().map(|range| (range.what.index(), range.time.duration())));
+    let mut rows = groups.durations(&trace.ranges);
     rows.sort_by(|(a, one), (b, other)| other.total.cmp(&one.total).then_with(|| a.cmp(b)));
     rows
 }

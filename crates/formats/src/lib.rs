@@ -2,6 +2,7 @@
 
 mod compression;
 mod error;
+mod memo;
 pub mod nsys;
 mod sniff;
 mod sqlite;

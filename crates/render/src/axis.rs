@@ -83,6 +83,11 @@ impl LogScale {
         ((value.max(1.0).log10() - self.low) / self.decades).clamp(0.0, 1.0)
     }
 
+    /// The value at a position from 0 to 1.
+    pub fn value(self, position: f64) -> f64 {
+        10f64.powf(self.low + position * self.decades)
+    }
+
     /// Ticks with about `most` labels or fewer: at powers of ten, and at 2 and 5 times those where there is room.
     pub fn ticks(self, most: usize, units: &[&str]) -> Vec<Tick> {
         let room = most as f64 / self.decades;

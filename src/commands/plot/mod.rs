@@ -87,6 +87,9 @@ impl Args {
     }
 }
 
+/// A plot's name, how to draw it, and what is lacking if it cannot be drawn.
+type Plot<'a> = (&'a str, &'a (dyn Fn() -> Option<Scene> + Sync), &'a str);
+
 pub fn run(args: &Args) -> Result<()> {
     let needs = Needs::WORK | Needs::MEMORY;
     let loaded = args.trace.load(needs)?;
@@ -123,9 +126,8 @@ pub fn run(args: &Args) -> Result<()> {
         FormatName::Pdf => ImageFormat::Pdf,
     };
 
-    // Each plot's name, how to draw it, and what is lacking if it cannot be drawn.
     let no_allocations = format!("allocations; nsys records them with {}", memory::RECORDING_OPTION);
-    let plots: [(&str, &(dyn Fn() -> Option<Scene> + Sync), &str); 4] = [
+    let plots: &[Plot<'_>] = &[
         ("timeline", &|| plots::timeline(&subject, colour_by, palette), "GPU work"),
         ("summary", &|| plots::summary(&subject), "kernels or graphs"),
         ("memops", &|| plots::memops(&subject), "copies or memsets"),

@@ -54,7 +54,11 @@ impl Draft {
     fn of_text(name: &str) -> Self {
         // Only a name that gets cut can end up with the label of another.
         let pieces = name.split(|c: char| !c.is_alphanumeric()).filter(|piece| !piece.is_empty() && name.len() > WIDTH);
-        Self { head: name.into(), shown: Vec::new(), terms: pieces.map(String::from).collect(), is_function: false }
+        // cuBLAS and cuDNN begin a name with the architecture, the operation and many types, and then say most.
+        let lead = name.match_indices('_').nth(2).map_or(0, |(at, _)| at);
+        let tile = name.find("_tilesize").filter(|&at| name.len() > WIDTH && at > lead);
+        let head = tile.map_or(name.into(), |at| format!("{}…{}", &name[..lead], &name[at + 1..]));
+        Self { head, shown: Vec::new(), terms: pieces.map(String::from).collect(), is_function: false }
     }
 
     fn of_kernel(name: &str) -> Self {
@@ -129,10 +133,17 @@ fn distinct(mut drafts: Vec<Draft>, missing: &dyn Fn(char) -> bool) -> Vec<Strin
             let term = |member: usize, at: usize| drafts[member].terms.get(at);
             let longest = group.iter().map(|&member| drafts[member].terms.len()).max().unwrap_or(0);
             let differs = |&at: &usize| group.iter().any(|&member| term(member, at) != term(group[0], at));
-            let Some(at) = (0..longest).find(differs) else { continue };
+            // A telling term that differs is worth more than an earlier plain one.
+            let all_tell = |&at: &usize| {
+                group.iter().all(|&member| term(member, at).is_some_and(|term| is_telling(term, &drafts[member].head)))
+            };
+            let mut differing = (0..longest).filter(differs);
+            let Some(at) = differing.clone().find(all_tell).or(differing.next()) else { continue };
             for member in group {
                 let draft = &mut drafts[member];
-                draft.shown.extend(draft.terms.get(at).cloned());
+                // One that it shows already would say nothing new.
+                let fresh = draft.terms.iter().skip(at).take(4).find(|term| !draft.shown.contains(term));
+                draft.shown.extend(fresh.cloned());
                 labels[member] = draft.label(WIDTH, missing);
             }
         }

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use super::Reader;
 use super::codes::{CUDA_BACKTRACE, OS_CALL};
 use crate::Error;
+use crate::memo::Memo;
 use crate::sqlite::Column;
 
 type Call = Event<NameId, ThreadId>;
@@ -62,16 +63,17 @@ fn table(reader: &mut Reader<'_>, table: &str, mut each: impl FnMut(Option<i64>,
         Column::integer("correlationId"),
         Column::integer("nameId"),
     ];
+    let mut known = Memo::default();
     reader.database.scan(table, &COLUMNS, reader.progress, |row| {
         let Some(time) = reader.timing.accept(row.number(0), row.number(1))? else { return Ok(()) };
-        let what = match row.optional(5) {
-            Some(id) => reader.strings.name(id, &mut reader.trace.names),
-            None => reader.trace.names.intern("[unnamed]"),
-        };
-        each(
-            row.optional(2),
-            Call { time, what, place: reader.thread(row.number(3)), correlation: row.number(4) as u32 },
-        );
+        let (what, place) = known.get([row.optional(5).unwrap_or(-1), row.number(3)], || {
+            let what = match row.optional(5) {
+                Some(id) => reader.strings.name(id, &mut reader.trace.names),
+                None => reader.trace.names.intern("[unnamed]"),
+            };
+            (what, reader.thread(row.number(3)))
+        });
+        each(row.optional(2), Call { time, what, place, correlation: row.number(4) as u32 });
         Ok(())
     })
 }

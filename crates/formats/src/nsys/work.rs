@@ -1,11 +1,11 @@
 //! Kernels, graph launches, copies and memsets.
 
 use gpusight_model::{Event, HostMemory, LaunchShape, Needs, Op, OpId, Stream, StreamId, WorkKind};
-use rustc_hash::FxHashMap;
 
 use super::codes::{COPY_KINDS, PAGEABLE, PINNED};
 use super::{Reader, thread_of};
 use crate::Error;
+use crate::memo::Memo;
 use crate::sqlite::{Column, Row};
 
 /// A table's own columns come after this many that all four share.
@@ -58,7 +58,7 @@ fn bytes(row: Row<'_>) -> u64 {
     row.number(SHARED).max(0) as u64
 }
 
-/// Reads one table. `op` is asked once for each distinct value of the table's `own` columns.
+/// Reads one table. `op` may look only at the table's `own` columns, since its answers are remembered by them.
 fn table<const N: usize>(
     reader: &mut Reader<'_>,
     needs: Needs,
@@ -75,29 +75,19 @@ fn table<const N: usize>(
         Column::integer("correlationId").only_if(needs.any(Needs::API_CALLS)),
     ];
     reader.trace.work.reserve(reader.database.estimate_rows(table)?);
-    let mut ops: FxHashMap<[i64; N], OpId> = FxHashMap::default();
-    let mut last_stream: Option<([i64; 3], StreamId)> = None;
+    let (mut ops, mut streams) = (Memo::<N, OpId>::default(), Memo::<3, StreamId>::default());
     reader.database.scan(table, &[&shared[..], &own.map(Column::integer)].concat(), reader.progress, |row| {
         let Some(time) = reader.timing.accept(row.number(0), row.number(1))? else { return Ok(()) };
         let key = std::array::from_fn(|column| row.optional(SHARED + column).unwrap_or(-1));
-        let what = match ops.get(&key) {
-            Some(&what) => what,
-            None => {
-                let op = op(reader, row);
-                *ops.entry(key).or_insert(reader.trace.ops.intern(op))
-            }
-        };
-        let stream = [row.number(2), row.number(3), row.number(4)];
-        let place = match last_stream {
-            // Compared as arrays, they would be stored and read back as a vector, which stalls the processor.
-            Some((last, id)) if (last[0] ^ stream[0]) | (last[1] ^ stream[1]) | (last[2] ^ stream[2]) == 0 => id,
-            _ => {
-                let (ordinal, pid) = (stream[0] as u32, thread_of(stream[1]).pid);
-                let device = reader.devices.id(pid, ordinal);
-                let id = reader.trace.streams.intern(Stream { device, ordinal, pid, number: stream[2] as u32 });
-                last_stream.insert((stream, id)).1
-            }
-        };
+        let what = ops.get(key, || {
+            let op = op(reader, row);
+            reader.trace.ops.intern(op)
+        });
+        let place = streams.get_likely_last([row.number(2), row.number(3), row.number(4)], || {
+            let (ordinal, pid) = (row.number(2) as u32, thread_of(row.number(3)).pid);
+            let device = reader.devices.id(pid, ordinal);
+            reader.trace.streams.intern(Stream { device, ordinal, pid, number: row.number(4) as u32 })
+        });
         reader.trace.work.push(Event { time, what, place, correlation: row.number(5) as u32 });
         Ok(())
     })

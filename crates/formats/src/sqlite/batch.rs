@@ -43,7 +43,7 @@ pub(super) struct Batch {
     columns: Vec<Column>,
     text_mask: i64,
     required_mask: i64,
-    /// Zeros follow the first `filled`.
+    /// Only the first `filled` count.
     cells: Vec<i64>,
     filled: usize,
     texts: Texts,
@@ -84,18 +84,16 @@ impl Batch {
     }
 
     pub fn clear(&mut self) {
-        self.cells[..self.filled].fill(0);
         self.filled = 0;
         self.texts.starts.truncate(1);
         self.texts.bytes.clear();
     }
 
-    /// Begins a row of NULLs.
+    /// Begins a row, which must first be given to [`NewRow::fill`].
     #[inline(always)]
     pub fn add_row(&mut self) -> NewRow<'_> {
         let at = self.filled;
         self.filled += 1 + self.columns.len();
-        // Zeroing many rows at a time is much quicker than one by one.
         if self.cells.len() < self.filled {
             self.cells.resize(self.filled.max(2 * at), 0);
         }
@@ -127,11 +125,11 @@ pub(super) struct NewRow<'a> {
 
 // All of this is inlined, so that the row stays in registers.
 impl NewRow<'_> {
-    /// Fills the columns in `mask`, none of which is text.
+    /// Gives every column a number, which must be 0 for all but the integer columns in `mask`. The rest are NULL.
     #[inline(always)]
-    pub fn integers(&mut self, mask: i64, cells: impl Iterator<Item = (usize, i64)>) {
-        self.present |= mask;
-        cells.for_each(|(column, value)| self.cells[1 + column] = value);
+    pub fn fill(&mut self, mask: i64, numbers: impl Iterator<Item = i64>) {
+        self.present = mask;
+        self.cells[1..].iter_mut().zip(numbers).for_each(|(cell, number)| *cell = number);
     }
 
     #[inline(always)]

@@ -126,6 +126,7 @@ impl Database {
         while let Some(row) = rows.next()? {
             batch.clear();
             let mut cells = batch.add_row();
+            cells.fill(0, std::iter::repeat(0));
             for column in 0..columns.len() {
                 match row.get_ref(column)? {
                     ValueRef::Null => {}

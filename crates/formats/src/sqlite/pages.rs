@@ -8,7 +8,7 @@ use std::io;
 use std::path::Path;
 
 use super::batch::Batch;
-use super::record::{Layout, Plans, varint};
+use super::record::{Layout, Plans, SLACK, varint};
 use crate::Error;
 
 const FILE_HEADER_BYTES: usize = 100;
@@ -16,8 +16,6 @@ const INTERIOR: u8 = 5;
 const LEAF: u8 = 13;
 /// SQLite's own limit.
 const MAX_DEPTH: usize = 20;
-/// Zeros kept after the pages in a buffer, so that any number in them can be read as eight bytes.
-const SLACK: usize = 16;
 
 /// A page of a table, and the rowids that its parent allots to it.
 #[derive(Clone, Copy, Debug)]

@@ -7,9 +7,15 @@ use rustc_hash::FxHashMap;
 
 use super::batch::{Batch, Column};
 use crate::Error;
+use crate::memo::Memo;
 
 /// Plans are forgotten when there are this many, which bounds the memory that an odd table can take.
 const MAX_PLANS: usize = if cfg!(test) { 16 } else { 4096 };
+
+/// Headers of up to so many bytes are looked up as six numbers. That of nsys's widest event table has 40.
+const KEY_BYTES: usize = 48;
+/// So many bytes can be read from the start of any record, however short, which spares checking each offset.
+pub(super) const SLACK: usize = u8::MAX as usize + 8;
 
 /// Reads the variable-length integer at `*at`, and steps past it.
 #[inline(always)]
@@ -43,20 +49,36 @@ fn size_of(code: u64) -> Option<u32> {
 struct Plan {
     /// The length of those records. A damaged type code would shift all values that follow it, and change this.
     length: usize,
-    /// The integers that are wanted as integers, which is nearly everything, and a mask of their columns.
+    /// One for each wanted column. Those in `integer_mask` give its value, and the rest give 0.
     integers: Vec<Integer>,
     integer_mask: i64,
+    /// The few wanted values that are not integers near the record's start, wanted as integers.
     others: Vec<Value>,
 }
 
 /// An integer is the eight bytes at `offset`, shifted down to its own. 0 and 1 take no bytes, and are `constant`.
+#[derive(Clone, Default)]
 struct Integer {
-    offset: u32,
-    column: u8,
+    offset: u8,
     shift: u8,
     /// All ones, or none for a constant.
-    stored: i8,
-    constant: i8,
+    stored: i64,
+    constant: i64,
+}
+
+impl Integer {
+    fn new(code: u64, offset: u8) -> Option<Self> {
+        match code {
+            1..=6 => Some(Self { offset, shift: 64 - 8 * size_of(code)? as u8, stored: -1, constant: 0 }),
+            8 | 9 => Some(Self { constant: code as i64 - 8, ..Self::default() }),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn read(&self, record: &[u8]) -> i64 {
+        word(&record[self.offset.into()..]) >> self.shift & self.stored | self.constant
+    }
 }
 
 struct Value {
@@ -66,32 +88,27 @@ struct Value {
     code: u64,
 }
 
-impl Value {
-    fn as_integer(&self) -> Option<Integer> {
-        let (shift, stored, constant) = match self.code {
-            1..=6 => (64 - 8 * self.size as u8, -1, 0),
-            8 | 9 => (0, 0, self.code as i8 - 8),
-            _ => return None,
-        };
-        Some(Integer { offset: self.offset as u32, column: self.column as u8, shift, stored, constant })
-    }
-}
-
 #[inline(always)]
-fn word(record: &[u8], offset: usize) -> i64 {
-    record.get(offset..offset + 8).and_then(|bytes| bytes.try_into().ok()).map_or(0, i64::from_be_bytes)
+fn word(bytes: &[u8]) -> i64 {
+    bytes.first_chunk().map_or(0, |&bytes| i64::from_be_bytes(bytes))
 }
 
-impl Integer {
-    #[inline(always)]
-    fn read(&self, record: &[u8]) -> i64 {
-        word(record, self.offset as usize) >> self.shift & i64::from(self.stored) | i64::from(self.constant)
-    }
-}
-
-/// One thread's plans for one [`Layout`], by header.
+/// One thread's plans for one [`Layout`].
 #[derive(Default)]
-pub(super) struct Plans(FxHashMap<Box<[u8]>, Plan>);
+pub(super) struct Plans {
+    all: Vec<Plan>,
+    by_header: FxHashMap<Box<[u8]>, u32>,
+    recent: Memo<6, Option<u32>>,
+}
+
+/// The first `length` bytes of `record`, and zeros after them.
+#[inline(always)]
+fn key(record: &[u8], length: usize) -> Option<[i64; 6]> {
+    const MASKS: [[u8; KEY_BYTES]; 2] = [[0xff; KEY_BYTES], [0; KEY_BYTES]];
+    let mask = MASKS.as_flattened()[KEY_BYTES.checked_sub(length)?..].first_chunk::<KEY_BYTES>()?.as_chunks().0;
+    let bytes = record.first_chunk::<KEY_BYTES>()?.as_chunks().0;
+    Some(std::array::from_fn(|at| i64::from_le_bytes(bytes[at]) & i64::from_le_bytes(mask[at])))
+}
 
 /// Which of a table's columns are wanted, and where each goes in a [`Batch`].
 pub(super) struct Layout {
@@ -117,7 +134,7 @@ impl Layout {
         Batch::new(&self.columns)
     }
 
-    /// Appends the record in the first `length` bytes of `record`, which has eight bytes more to spare.
+    /// Appends the record in the first `length` bytes of `record`, which has [`SLACK`] bytes more to spare.
     #[inline(always)]
     pub fn decode(
         &self,
@@ -129,20 +146,28 @@ impl Layout {
     ) -> Result<(), Error> {
         let unsound = || Error::Damaged(format!("row {rowid} is not a sound record"));
         let header = varint(record, &mut 0).and_then(|end| record[..length].get(..end as usize)).ok_or_else(unsound)?;
-        let plan = match plans.0.get(header) {
-            Some(plan) => plan,
-            None => self.learn(header, plans).ok_or_else(unsound)?,
+        if plans.all.len() >= MAX_PLANS {
+            *plans = Plans::default();
+        }
+        let Plans { all, by_header, recent } = plans;
+        let mut find = || self.find(header, all, by_header);
+        let position = match key(record, header.len()) {
+            Some(key) => recent.get(key, find),
+            None => find(),
         };
+        let plan = &all[position.ok_or_else(unsound)? as usize];
         if plan.length != length {
             return Err(unsound());
         }
+        let start = &record[..SLACK];
         let mut row = batch.add_row();
-        row.integers(plan.integer_mask, plan.integers.iter().map(|cell| (cell.column.into(), cell.read(record))));
-        for value in &plan.others {
-            match value.as_integer() {
-                Some(integer) => row.integer(value.column, integer.read(record)),
-                None if value.code == 7 => row.real(value.column, f64::from_bits(word(record, value.offset) as u64)),
-                None => row.bytes(value.column, &record[value.offset..][..value.size])?,
+        row.fill(plan.integer_mask, plan.integers.iter().map(|integer| integer.read(start)));
+        for &Value { offset, size, column, code } in &plan.others {
+            let bytes = &record[offset..];
+            match Integer::new(code, 0) {
+                Some(integer) => row.integer(column, integer.read(bytes)),
+                None if code == 7 => row.real(column, f64::from_bits(word(bytes) as u64)),
+                None => row.bytes(column, &bytes[..size])?,
             }
         }
         if let Some(column) = self.rowid_target {
@@ -151,10 +176,19 @@ impl Layout {
         row.finish()
     }
 
+    /// The position in `all` of the plan for `header`, unless that is unsound.
+    #[inline(never)]
+    fn find(&self, header: &[u8], all: &mut Vec<Plan>, by_header: &mut FxHashMap<Box<[u8]>, u32>) -> Option<u32> {
+        if let Some(&position) = by_header.get(header) {
+            return Some(position);
+        }
+        all.push(self.plan(header)?);
+        Some(*by_header.entry(header.into()).or_insert(all.len() as u32 - 1))
+    }
+
     /// A header may end early: its table has gained columns since the record was written.
-    #[cold]
-    fn learn<'a>(&self, header: &[u8], plans: &'a mut Plans) -> Option<&'a Plan> {
-        let mut plan = Plan::default();
+    fn plan(&self, header: &[u8]) -> Option<Plan> {
+        let mut plan = Plan { integers: vec![Integer::default(); self.columns.len()], ..Plan::default() };
         let (mut at, mut offset) = (0, u32::try_from(header.len()).ok()?);
         varint(header, &mut at)?;
         let mut targets = self.targets.iter();
@@ -162,21 +196,18 @@ impl Layout {
             let code = varint(header, &mut at)?;
             let size = size_of(code)?;
             if let (Some(&Some(column)), 1..) = (targets.next(), code) {
-                let value = Value { offset: offset as usize, size: size as usize, column, code };
-                match value.as_integer().filter(|_| !self.columns[column].text) {
+                let near = u8::try_from(offset).ok().filter(|_| !self.columns[column].text);
+                match near.and_then(|offset| Integer::new(code, offset)) {
                     Some(integer) => {
-                        plan.integers.push(integer);
+                        plan.integers[column] = integer;
                         plan.integer_mask |= 1 << column;
                     }
-                    None => plan.others.push(value),
+                    None => plan.others.push(Value { offset: offset as usize, size: size as usize, column, code }),
                 }
             }
             offset = offset.checked_add(size)?;
         }
         plan.length = offset as usize;
-        if plans.0.len() >= MAX_PLANS {
-            plans.0.clear();
-        }
-        Some(plans.0.entry(header.into()).or_insert(plan))
+        Some(plan)
     }
 }

@@ -50,7 +50,7 @@ pub fn memops(subject: &Subject<'_>) -> Option<Scene> {
     let right = WIDTH - MARGIN - COLUMNS.len() as f32 * COLUMN_WIDTH - GAP;
 
     let mut page = Page::new("Copies and memsets", subject.name);
-    page.caption("A bar's height is the part of its moment in which memory was being copied or set.");
+    page.caption("Bar height: the share of that pixel's time in which memory was being copied or set.");
     let mut points = BTreeMap::new();
     for (gpu, routes) in &gpus {
         page.heading(&gpu.device.title(), "");

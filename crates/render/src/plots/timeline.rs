@@ -2,12 +2,12 @@
 
 use gpusight_analysis::Gpu;
 use gpusight_analysis::ranking::Ranking;
-use gpusight_model::units::{counted, duration, percent, share};
+use gpusight_model::units::{count, duration, percent, share};
 use gpusight_model::{Id, Interval, Pixel, PixelRow, Union};
 
 use super::page::{GAP, MARGIN, Page, Swatch, WIDTH, across, widest};
 use super::{Subject, bars};
-use crate::axis::{LogScale, TIME_UNITS};
+use crate::axis::{LogScale, TIME_UNITS, Tick};
 use crate::colour::{BAND, MUTED, Palette, RULE, SKY, SLATE};
 use crate::scene::{Align, Marker, Rect, Scene, Style};
 
@@ -61,8 +61,8 @@ pub fn timeline(subject: &Subject<'_>, colour_by: ColourBy, palette: Palette) ->
 
     let mut page = Page::new("GPU timeline", subject.name);
     page.caption(
-        "A bar's height is the part of its moment in which the kernel ran, and its colour the longest launch in it. \
-         Shares are of the GPU's kernel and graph time.",
+        "Bar height: the share of that pixel's time in which the kernel ran. Colour: its longest launch there. \
+         Percentages are of the GPU's kernel and graph time.",
     );
     let mut has_pointers = false;
     for (((gpu, ranking), panel), names) in subject.gpus.iter().zip(&panels).zip(&names) {
@@ -117,7 +117,7 @@ fn row_names(subject: &Subject<'_>, ranking: &Ranking) -> Vec<(String, i64)> {
         ranking.rows.iter().map(|row| (subject.labels[&row.name].clone(), row.summary.total)).collect();
     if !ranking.others.is_empty() {
         let total = ranking.others.iter().map(|row| row.summary.total).sum();
-        names.push((format!("other ({})", counted(ranking.others.len(), "kernel")), total));
+        names.push((format!("other ({} more)", count(ranking.others.len())), total));
     }
     names
 }
@@ -174,9 +174,18 @@ fn colour_bar(page: &mut Page, area: Rect, scale: LogScale, colour_by: ColourBy,
         let colour = palette.at(step as f64 / (Palette::STEPS - 1) as f64);
         page.scene.rect(Rect { x: area.x + step as f32 * width, width, ..area }, colour);
     }
-    for tick in scale.ticks(7, units).into_iter().filter(|tick| !tick.label.is_empty()) {
-        let x = across(area, tick.position);
+    // The ends say what green and red stand for; round values go between them where there is room.
+    let end = |position: f64| {
+        let value = scale.value(position);
+        let label =
+            if colour_by == ColourBy::Duration { duration(value.round() as i64) } else { format!("{value:.0}×") };
+        Tick { position, label }
+    };
+    let between = |tick: &Tick| !tick.label.is_empty() && (0.22..0.78).contains(&tick.position);
+    let inner = scale.ticks(9, units).into_iter().filter(between).map(|tick| (tick, Align::Centre));
+    for (tick, align) in inner.chain([(end(0.0), Align::Left), (end(1.0), Align::Right)]) {
+        let x = across(area, tick.position).clamp(area.x + 0.5, area.right() - 0.5);
         page.scene.upright(x, area.bottom(), area.bottom() + 4.0, RULE);
-        page.scene.text(x, area.bottom() + 13.0, Align::Centre, Style::SMALL, &tick.label);
+        page.scene.text(x, area.bottom() + 13.0, align, Style::SMALL, &tick.label);
     }
 }

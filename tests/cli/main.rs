@@ -1,0 +1,25 @@
+//! The commands from end to end, on made-up traces.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod bad_input;
+mod files;
+mod filters;
+mod info;
+mod names;
+mod plots;
+mod stats;
+
+use gpusight_model::{Direction, HostMemory, MemoryKind, Script};
+use support::US;
+
+/// Every command that reads one trace, with the options that make it read most.
+const COMMANDS: [&str; 3] = ["info", "stats", "plot"];
+
+/// A little of everything, with `launches` of the kernel `work`.
+fn sample(script: &mut Script, launches: usize) {
+    script.allocate(MemoryKind::Device, 1 << 20, 50 * US);
+    script.copy(Direction::HostToDevice, HostMemory::Pinned, 1 << 20, 60 * US);
+    script.range("main", |script| (0..launches).for_each(|_| script.kernel("work", 64, 10 * US)));
+}
