@@ -6,13 +6,13 @@ use std::path::Path;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{demo, info, plot, stats};
+use crate::commands::{analyze, demo, diff, info, plot, stats};
 
 /// Find out why your GPU is slow.
 #[derive(Parser)]
 #[command(name = "gpusight", bin_name = "gpusight", version, max_term_width = 110)]
 #[command(after_help = "To see what it does without a trace of your own, run `gpusight demo`.\n\
-                        With one: `nsys profile ./app`, then `gpusight plot report1`.")]
+                        With one: `nsys profile ./app`, then `gpusight analyze report1` and `gpusight plot report1`.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -20,14 +20,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Make up a trace with planted faults, and plot it
+    /// Make up a trace with planted faults, and plot and explain it
     Demo(demo::Args),
     /// Say what is in a trace: devices, counts, busy time, warnings
     Info(info::Args),
     /// Print tables of kernels, copies, calls and ranges
     Stats(stats::Args),
-    /// Draw the timeline, box plots, copies and memory use
+    /// Draw the timeline, box plots, copies, memory use and steps
     Plot(plot::Args),
+    /// Say where the GPU's time went, and what would save most of it
+    Analyze(analyze::Args),
+    /// Say whether a run is faster or slower than an earlier one, and why
+    Diff(diff::Args),
 }
 
 /// Reads the arguments, or exits with status 2. Under the name of a tool that we replace, they are that tool's.

@@ -13,18 +13,21 @@ use std::process::ExitCode;
 use crate::cli::Command;
 use crate::output::console;
 
-fn main() -> ExitCode {
-    let result = match cli::parse() {
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
         Command::Demo(args) => commands::demo::run(&args),
         Command::Info(args) => commands::info::run(&args),
         Command::Stats(args) => commands::stats::run(&args),
         Command::Plot(args) => commands::plot::run(&args),
-    };
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            console::error(&format!("{error:#}"));
-            ExitCode::FAILURE
-        }
-    }
+        Command::Analyze(args) => commands::analyze::run(&args),
+        Command::Diff(args) => return commands::diff::run(&args),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn main() -> ExitCode {
+    run(cli::parse()).unwrap_or_else(|error| {
+        console::error(&format!("{error:#}"));
+        ExitCode::FAILURE
+    })
 }

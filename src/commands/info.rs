@@ -16,7 +16,7 @@ use crate::output::{Format, console, json};
 #[command(after_help = "Example:\n  gpusight info report1")]
 pub struct Args {
     /// How to print it; CSV has the devices only
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
     trace: TraceArgs,

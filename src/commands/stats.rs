@@ -1,11 +1,12 @@
 //! `gpusight stats`: tables of what took how long.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use gpusight_analysis::overview::{GRAPH_NODES_OPTION, hidden_in_graphs};
 use gpusight_model::Needs;
+use gpusight_model::units::parse_time;
 use serde_json::{Value, json};
 
-use crate::input::TraceArgs;
+use crate::input::{StepArg, TraceArgs};
 use crate::output::{Format, console, json};
 use crate::reports::{self, Options, Report, Scope};
 
@@ -20,6 +21,11 @@ pub struct Args {
     /// Split each kernel of the `work` table
     #[arg(long, value_enum, default_value_t, value_name = "WHAT")]
     by: By,
+    #[command(flatten)]
+    step: StepArg,
+    /// The shortest gap that the `gaps` table lists
+    #[arg(long, value_name = "TIME", default_value = "100us", value_parser = length)]
+    min_gap: i64,
     /// How to print them; the CSV of nsys's reports has nsys's columns and numbers
     #[arg(short, long, value_enum, default_value_t)]
     format: Format,
@@ -36,8 +42,17 @@ enum By {
     Grid,
 }
 
+fn length(text: &str) -> Result<i64, &'static str> {
+    parse_time(text).filter(|&ns| ns >= 0).ok_or("give a number and a unit, such as 50us")
+}
+
 pub fn run(args: &Args) -> Result<()> {
-    let options = Options { by_grid: args.by == By::Grid };
+    let options = Options { by_grid: args.by == By::Grid, step: args.step.name(), least_gap_ns: args.min_gap };
+    if options.step.is_some() && !args.reports.iter().any(|report| report.name == "steps") {
+        crate::cli::wrong_usage(
+            "--step chooses the steps of -r steps; to narrow another table to a range, use --range",
+        );
+    }
     if options.by_grid && !args.reports.iter().any(|report| report.name == reports::WORK) {
         crate::cli::wrong_usage("--by grid splits the `work` table; nsys's report by grid is -r cuda_gpu_kern_gb_sum");
     }
@@ -47,17 +62,19 @@ pub fn run(args: &Args) -> Result<()> {
     let mut warnings = loaded.warnings(needs);
 
     // Reports on GPU work may follow launches to calls that the filter leaves out, so they come first.
-    let build = |trace: &_, on_host| -> Vec<_> {
+    let build = |trace: &_, on_host| -> Result<Vec<_>> {
         args.reports
             .iter()
-            .map(|report| ((report.scope == Scope::Host) == on_host).then(|| (report.build)(trace, &options)))
+            .map(|report| {
+                ((report.scope == Scope::Host) == on_host).then(|| (report.build)(trace, &options)).transpose()
+            })
             .collect()
     };
-    let on_gpu = build(&loaded.trace, false);
+    let on_gpu = build(&loaded.trace, false).with_context(|| loaded.path.display().to_string())?;
     if on_gpu.iter().any(Option::is_none) {
         loaded.filter.narrow_host(&mut loaded.trace);
     }
-    let tables = on_gpu.into_iter().zip(build(&loaded.trace, true)).filter_map(|(gpu, host)| gpu.or(host));
+    let tables = on_gpu.into_iter().zip(build(&loaded.trace, true)?).filter_map(|(gpu, host)| gpu.or(host));
     let results: Vec<_> = args.reports.iter().zip(tables).collect();
 
     for (Report { name, scope, subject, .. }, table) in &results {

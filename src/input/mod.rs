@@ -4,6 +4,7 @@ mod cache;
 mod convert;
 mod filters;
 mod locate;
+mod step;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use gpusight_formats::nsys;
 use gpusight_model::{Needs, Severity, Trace};
 
 use self::filters::FilterArgs;
+pub use self::step::StepArg;
 use crate::output::progress::ProgressBar;
 
 /// The arguments that all trace commands share.
@@ -22,6 +24,13 @@ use crate::output::progress::ProgressBar;
 pub struct TraceArgs {
     /// An .nsys-rep, .qdrep or SQLite export, also gzip- or zstd-compressed; its name without the ending; or its folder
     trace: PathBuf,
+    #[command(flatten)]
+    pub read: ReadArgs,
+}
+
+/// How to read a trace.
+#[derive(clap::Args, Default)]
+pub struct ReadArgs {
     /// The nsys that exports a report [default: from the PATH, or the usual install folders]
     #[arg(long, value_name = "PATH")]
     nsys: Option<PathBuf>,
@@ -42,12 +51,18 @@ pub struct Loaded {
 impl TraceArgs {
     /// The whole of this trace.
     pub fn of(trace: PathBuf) -> Self {
-        Self { trace, nsys: None, filters: FilterArgs::default() }
+        Self { trace, read: ReadArgs::default() }
     }
 
     pub fn load(&self, needs: Needs) -> Result<Loaded> {
+        self.read.load(&self.trace, needs)
+    }
+}
+
+impl ReadArgs {
+    pub fn load(&self, trace: &Path, needs: Needs) -> Result<Loaded> {
         let filter = self.filters.filter();
-        let path = locate::locate(&self.trace, self.nsys.is_some())?;
+        let path = locate::locate(trace, self.nsys.is_some())?;
         let (trace, coverage) =
             read(&path, self.nsys.as_deref(), needs, &filter).with_context(|| path.display().to_string())?;
         Ok(Loaded { path, trace, filter, coverage })
@@ -62,7 +77,7 @@ fn read(path: &Path, program: Option<&Path>, needs: Needs, filter: &Filter) -> R
     let coverage = match Coverage::of(&trace) {
         _ if !needs.any(Needs::COMPUTE) => None,
         Coverage::Compute => Some(Coverage::Compute),
-        coverage if needs == Needs::ALL => Some(coverage),
+        coverage if needs.any(Needs::COPIES) && needs.any(Needs::API_CALLS) => Some(coverage),
         // Only the calls can tell why there are no kernels.
         _ => Some(Coverage::of(&read(Needs::WORK | Needs::API_CALLS)?)),
     };
@@ -86,13 +101,19 @@ impl Loaded {
         if self.filter.is_set() { "selection" } else { "trace" }
     }
 
-    /// What someone who reads results from these parts of the trace should know.
-    pub fn warnings(&self, needs: Needs) -> Vec<String> {
+    /// Why there are no kernels, if there are none.
+    pub fn gaps_in_coverage(&self) -> Vec<String> {
         let mut warnings = Vec::from_iter(self.coverage.and_then(Coverage::explanation));
         if self.coverage == Some(Coverage::Compute) && self.trace.work.is_empty() {
             warnings
                 .push("no GPU work passes the filters; `gpusight info` without them shows when there is some".into());
         }
+        warnings
+    }
+
+    /// What someone who reads results from these parts of the trace should know.
+    pub fn warnings(&self, needs: Needs) -> Vec<String> {
+        let mut warnings = self.gaps_in_coverage();
         warnings.extend(diagnostics(&self.trace, Severity::GpuDataSuspect));
         if needs.any(Needs::ANNOTATIONS | Needs::OS_CALLS) {
             warnings.extend(diagnostics(&self.trace, Severity::HostDataSuspect));

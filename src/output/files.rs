@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
@@ -19,9 +19,19 @@ fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
 }
 
 /// Whether files cannot be made in `folder`. Only trying tells, given mounts and access lists.
-pub fn is_read_only(folder: &Path) -> bool {
+fn is_read_only(folder: &Path) -> bool {
     temporary_in(folder)
         .is_err_and(|error| matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem))
+}
+
+/// The folder for what is made from `trace`: its own, or the current one if that is read-only.
+pub fn beside(trace: &Path) -> PathBuf {
+    let folder = trace.parent().unwrap_or(Path::new(""));
+    if is_read_only(folder) && !is_read_only(Path::new("")) {
+        super::console::note(&format!("{} is read-only, so the output goes to the current folder", folder.display()));
+        return PathBuf::new();
+    }
+    folder.into()
 }
 
 /// Lets `fill` write a temporary file beside `path`, and then renames it.

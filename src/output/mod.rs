@@ -1,5 +1,6 @@
 //! Everything that leaves the program. Text from a trace is made harmless here, in the way that each format needs.
 
+mod cell;
 pub mod console;
 pub mod csv;
 pub mod files;

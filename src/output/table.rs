@@ -2,84 +2,10 @@
 
 use anyhow::Result;
 use comfy_table::{CellAlignment, presets};
-use gpusight_model::text::printable;
-use gpusight_model::units;
 use serde_json::Value;
 
+pub use super::cell::Cell;
 use super::{console, csv};
-
-pub enum Cell {
-    Unknown,
-    /// The deviation of no values: unknown too, but 0.0 in nsys's CSV.
-    NoDeviation,
-    Text(String),
-    /// People are shown the label, and programs the full name.
-    Name {
-        full: String,
-        label: String,
-    },
-    /// A whole number that is not an amount.
-    Id(u64),
-    Count(usize),
-    Ns(i64),
-    /// A mean, median or deviation. nsys's CSV has one decimal of it; in JSON, times are whole.
-    AboutNs(f64),
-    /// Megabytes in CSV, as nsys has them.
-    Bytes(f64),
-    Percent(f64),
-    Mean(f64),
-    /// A grid or a block.
-    Dimensions([u32; 3]),
-}
-
-/// Exact halves go away from zero, as in SQLite and so in nsys. In binary, only .25 and .75 are such halves.
-fn one_decimal(value: f64) -> String {
-    format!("{:.1}", if (value * 4.0).fract() == 0.0 { (value * 10.0).round() / 10.0 } else { value })
-}
-
-impl Cell {
-    fn text(&self) -> String {
-        match self {
-            Self::Unknown | Self::NoDeviation => String::new(),
-            Self::Text(text) | Self::Name { label: text, .. } => printable(text).into(),
-            Self::Id(id) => id.to_string(),
-            Self::Count(count) => units::count(*count),
-            Self::Ns(ns) => units::duration(*ns),
-            Self::AboutNs(ns) => units::duration(ns.round() as i64),
-            Self::Bytes(bytes) => units::bytes(*bytes),
-            Self::Percent(percent) => units::percent(*percent),
-            Self::Mean(mean) => one_decimal(*mean),
-            Self::Dimensions([x, y, z]) => format!("{x}×{y}×{z}"),
-        }
-    }
-
-    fn csv(&self) -> String {
-        match self {
-            Self::Unknown => String::new(),
-            Self::NoDeviation => one_decimal(0.0),
-            Self::Text(text) | Self::Name { full: text, .. } => csv::text(text),
-            Self::Id(id) => id.to_string(),
-            Self::Count(count) => count.to_string(),
-            Self::Ns(ns) => ns.to_string(),
-            Self::AboutNs(value) | Self::Percent(value) | Self::Mean(value) => one_decimal(*value),
-            Self::Bytes(bytes) => format!("{:.3}", bytes / 1e6),
-            Self::Dimensions([x, y, z]) => format!("{x:4} {y:4} {z:4}"),
-        }
-    }
-
-    fn json(&self) -> Value {
-        match self {
-            Self::Unknown | Self::NoDeviation => Value::Null,
-            Self::Text(text) | Self::Name { full: text, .. } => text.as_str().into(),
-            Self::Id(id) => (*id).into(),
-            Self::Count(count) => (*count).into(),
-            Self::Ns(ns) => (*ns).into(),
-            Self::AboutNs(value) | Self::Bytes(value) => (value.round() as i64).into(),
-            Self::Percent(value) | Self::Mean(value) => (*value).into(),
-            Self::Dimensions(sizes) => sizes.as_slice().into(),
-        }
-    }
-}
 
 /// What a column is called in each format.
 pub struct Column {
@@ -110,11 +36,17 @@ pub struct Table {
     columns: Vec<Column>,
     /// As text, each section is a table of its own, under its own title if it has one.
     sections: Vec<(Option<String>, Vec<Vec<Cell>>)>,
+    /// As text, a section has no more rows than this.
+    most_shown: usize,
 }
 
 impl Table {
     pub fn new(columns: impl IntoIterator<Item = Column>, rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
-        Self { columns: columns.into_iter().collect(), sections: vec![(None, rows.into_iter().collect())] }
+        Self {
+            columns: columns.into_iter().collect(),
+            sections: vec![(None, rows.into_iter().collect())],
+            most_shown: usize::MAX,
+        }
     }
 
     pub fn in_sections(
@@ -122,7 +54,11 @@ impl Table {
         sections: impl IntoIterator<Item = (String, Vec<Vec<Cell>>)>,
     ) -> Self {
         let sections = sections.into_iter().map(|(title, rows)| (Some(title), rows));
-        Self { columns: columns.into_iter().collect(), sections: sections.collect() }
+        Self { columns: columns.into_iter().collect(), sections: sections.collect(), most_shown: usize::MAX }
+    }
+
+    pub fn showing_at_most(self, most_shown: usize) -> Self {
+        Self { most_shown, ..self }
     }
 
     fn rows(&self) -> impl Iterator<Item = &Vec<Cell>> {
@@ -149,7 +85,11 @@ impl Table {
     /// `title` heads the sections that have none of their own.
     pub fn text(&self, title: &str) -> String {
         let section = |(own, rows): &(Option<String>, Vec<Vec<Cell>>)| {
-            format!("{}\n{}\n", console::heading(own.as_deref().unwrap_or(title)), self.lay_out(rows))
+            format!(
+                "{}\n{}\n",
+                console::heading(own.as_deref().unwrap_or(title)),
+                self.lay_out(&rows[..rows.len().min(self.most_shown)])
+            )
         };
         self.sections.iter().map(section).collect::<Vec<_>>().join("\n")
     }

@@ -1,9 +1,12 @@
 //! The tables that `stats` prints. A new one is a function and an entry in [`REPORTS`].
 
+mod gaps;
 mod nsys;
+mod steps;
 mod work;
 
 use clap::builder::PossibleValue;
+use gpusight_analysis::diagnosis;
 use gpusight_model::{LaunchShape, NameId, Needs, Trace};
 
 use crate::output::table::{Cell, Table};
@@ -12,8 +15,10 @@ use crate::output::table::{Cell, Table};
 pub const WORK: &str = "work";
 
 /// What the command line says about the reports' shape.
-pub struct Options {
+pub struct Options<'a> {
     pub by_grid: bool,
+    pub step: Option<&'a str>,
+    pub least_gap_ns: i64,
 }
 
 /// Which events a report sums up.
@@ -35,7 +40,7 @@ pub struct Report {
     pub subject: &'static str,
     pub scope: Scope,
     pub needs: Needs,
-    pub build: fn(&Trace, &Options) -> Table,
+    pub build: fn(&Trace, &Options<'_>) -> anyhow::Result<Table>,
 }
 
 const REPORTS: &[Report] = &[
@@ -46,7 +51,25 @@ const REPORTS: &[Report] = &[
         subject: "GPU work",
         scope: Scope::Gpu,
         needs: Needs::WORK,
-        build: work::table,
+        build: |trace, options| Ok(work::table(trace, options)),
+    },
+    Report {
+        name: "steps",
+        old_name: None,
+        title: "Each step, and where its time went",
+        subject: "ranges, graphs or sequences of kernels that repeat for most of the run",
+        scope: Scope::Gpu,
+        needs: diagnosis::STEP_NEEDS,
+        build: steps::table,
+    },
+    Report {
+        name: "gaps",
+        old_name: None,
+        title: "The gaps in each GPU's work, with their causes",
+        subject: "gaps as long as --min-gap",
+        scope: Scope::Gpu,
+        needs: diagnosis::GAP_NEEDS,
+        build: |trace, options| Ok(gaps::table(trace, options)),
     },
     Report {
         name: "cuda_gpu_kern_sum",
@@ -55,7 +78,7 @@ const REPORTS: &[Report] = &[
         subject: "kernels",
         scope: Scope::GpuWithoutGraphs,
         needs: Needs::COMPUTE,
-        build: |trace, _| nsys::kernels(trace, false),
+        build: |trace, _| Ok(nsys::kernels(trace, false)),
     },
     Report {
         name: "cuda_gpu_kern_gb_sum",
@@ -64,7 +87,7 @@ const REPORTS: &[Report] = &[
         subject: "kernels",
         scope: Scope::GpuWithoutGraphs,
         needs: Needs::COMPUTE.and(Needs::SHAPES),
-        build: |trace, _| nsys::kernels(trace, true),
+        build: |trace, _| Ok(nsys::kernels(trace, true)),
     },
     Report {
         name: "cuda_api_sum",
@@ -73,7 +96,7 @@ const REPORTS: &[Report] = &[
         subject: "CUDA calls",
         scope: Scope::Host,
         needs: Needs::API_CALLS,
-        build: |trace, _| nsys::calls(trace, &trace.api_calls, gpusight_analysis::sums::without_version),
+        build: |trace, _| Ok(nsys::calls(trace, &trace.api_calls, gpusight_analysis::sums::without_version)),
     },
     Report {
         name: "cuda_gpu_mem_time_sum",
@@ -82,7 +105,7 @@ const REPORTS: &[Report] = &[
         subject: "copies or memsets",
         scope: Scope::Gpu,
         needs: Needs::COPIES,
-        build: |trace, _| nsys::copy_times(trace),
+        build: |trace, _| Ok(nsys::copy_times(trace)),
     },
     Report {
         name: "cuda_gpu_mem_size_sum",
@@ -91,7 +114,7 @@ const REPORTS: &[Report] = &[
         subject: "copies or memsets",
         scope: Scope::Gpu,
         needs: Needs::COPIES,
-        build: |trace, _| nsys::copy_sizes(trace),
+        build: |trace, _| Ok(nsys::copy_sizes(trace)),
     },
     Report {
         name: "cuda_kern_exec_sum",
@@ -100,7 +123,7 @@ const REPORTS: &[Report] = &[
         subject: "kernels with their launch calls",
         scope: Scope::GpuWithoutGraphs,
         needs: Needs::COMPUTE.and(Needs::API_CALLS),
-        build: |trace, _| nsys::latencies(trace),
+        build: |trace, _| Ok(nsys::latencies(trace)),
     },
     Report {
         name: "nvtx_sum",
@@ -109,7 +132,7 @@ const REPORTS: &[Report] = &[
         subject: "NVTX ranges",
         scope: Scope::Host,
         needs: Needs::ANNOTATIONS,
-        build: |trace, _| nsys::ranges(trace),
+        build: |trace, _| Ok(nsys::ranges(trace)),
     },
     Report {
         name: "nvtx_gpu_proj_sum",
@@ -118,7 +141,7 @@ const REPORTS: &[Report] = &[
         subject: "NVTX ranges that launched kernels, copies or memsets",
         scope: Scope::GpuWithoutGraphs,
         needs: Needs::WORK.and(Needs::API_CALLS).and(Needs::ANNOTATIONS),
-        build: |trace, _| nsys::projections(trace),
+        build: |trace, _| Ok(nsys::projections(trace)),
     },
     Report {
         name: "osrt_sum",
@@ -127,7 +150,7 @@ const REPORTS: &[Report] = &[
         subject: "OS runtime calls",
         scope: Scope::Host,
         needs: Needs::OS_CALLS,
-        build: |trace, _| nsys::calls(trace, &trace.os_calls, |name| name),
+        build: |trace, _| Ok(nsys::calls(trace, &trace.os_calls, |name| name)),
     },
 ];
 

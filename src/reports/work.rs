@@ -7,7 +7,7 @@ use gpusight_model::{Interval, Trace};
 use super::{Options, shape_cells, work_names};
 use crate::output::table::{Cell, Column, Table};
 
-pub fn table(trace: &Trace, options: &Options) -> Table {
+pub fn table(trace: &Trace, options: &Options<'_>) -> Table {
     let mut columns = vec![
         Column::hidden("device"),
         Column::hidden("kind"),

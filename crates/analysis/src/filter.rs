@@ -78,10 +78,13 @@ impl Filter {
             let in_scope = |(scope, launches): &(Scope, Launches)| {
                 launches.call_of(row).is_some_and(|call| scope.holds(calls.get(call).place, calls.time(call).start))
             };
-            streams[event.place.index()]
-                && ops[event.what.index()]
-                && overlaps(event.time, window)
-                && scope.as_ref().is_none_or(in_scope)
+            let is_shown = overlaps(event.time, window) && allows(&self.devices, trace.streams[event.place].device);
+            let is_chosen =
+                streams[event.place.index()] && ops[event.what.index()] && scope.as_ref().is_none_or(in_scope);
+            if is_shown && !is_chosen {
+                trace.left_out.push(event);
+            }
+            is_shown && is_chosen
         });
         // Earlier allocations are still in use in the window.
         trace.memory.retain(|event| owner(event.device, event.pid) && event.time <= window.end);

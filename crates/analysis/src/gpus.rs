@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gpusight_model::{Device, Event, Id, OpId, StreamId, Trace, Union};
+use gpusight_model::{Device, Event, Id, Interval, OpId, StreamId, Trace, Union};
 
 /// A GPU and its work, in the order of time.
 pub struct Gpu<'a> {
@@ -45,6 +45,17 @@ impl Gpu<'_> {
     #[inline]
     pub fn get(&self, position: usize) -> Event<OpId, StreamId> {
         self.trace.work.get(self.row(position))
+    }
+
+    /// The position of its first work that starts at or after `time`.
+    pub fn first_at(&self, time: i64) -> usize {
+        let row = self.trace.work.first_at(time);
+        self.rows.as_ref().map_or(row, |rows| rows.partition_point(|&other| (other as usize) < row))
+    }
+
+    /// The work that starts within `time`, with its positions.
+    pub fn starting_in(&self, time: Interval) -> impl Iterator<Item = (usize, Event<OpId, StreamId>)> + '_ {
+        (self.first_at(time.start)..self.first_at(time.end)).map(|position| (position, self.get(position)))
     }
 
     /// All its work.

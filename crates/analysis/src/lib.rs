@@ -1,20 +1,32 @@
 //! Turns a trace into plain results, which tables, JSON and plots all show. It does no I/O and knows no file format.
 
+pub mod breakdown;
 mod calls;
+pub mod diagnosis;
+pub mod diff;
 mod filter;
+pub mod findings;
+mod folding;
 mod gpus;
+mod habits;
+pub mod idle;
+mod job;
 pub mod labels;
 mod launches;
 pub mod memory;
 pub mod overview;
 pub mod projection;
 pub mod ranking;
+pub mod steps;
 mod summary;
 pub mod sums;
 pub mod transfers;
+mod trend;
 
 pub use calls::CallKind;
 pub use filter::{Filter, FilterError};
 pub use gpus::{Gpu, gpus};
+pub use habits::Habits;
+pub use job::{Job, quoted};
 pub use launches::Launches;
 pub use summary::{Spread, Summary};

@@ -69,7 +69,7 @@ impl Coverage {
         if trace.ops.values().iter().any(|op| op.kind.is_compute()) {
             return Self::Compute;
         }
-        let launching = trace.names.map(|name| CallKind::of(name) == CallKind::Launch);
+        let launching = trace.names.map(|name| CallKind::of(name).launches());
         match trace.api_calls.iter().filter(|call| launching[call.what.index()]).count() {
             0 if !trace.work.is_empty() => Self::CopiesOnly,
             0 if trace.api_calls.is_empty() => Self::NoCuda,

@@ -61,6 +61,16 @@ pub(crate) fn quantile(values: &mut [i64], q: f64) -> f64 {
     below as f64 + above.map_or(0.0, |above| (above - below) as f64 * position.fract())
 }
 
+/// The sum of the values before each, and then that of all. Sums wrap, so that their differences stay right.
+pub(crate) fn running_sums(values: impl Iterator<Item = i64>) -> Vec<i64> {
+    let mut sum = 0i64;
+    let add = |value| {
+        sum = sum.wrapping_add(value);
+        sum
+    };
+    [0].into_iter().chain(values).map(add).collect()
+}
+
 /// What a box plot shows besides the median.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spread {

@@ -113,6 +113,11 @@ impl<W: Copy, P: Copy> Events<W, P> {
         })
     }
 
+    /// The position of the first row that starts at or after `time`.
+    pub fn first_at(&self, time: i64) -> usize {
+        self.start.partition_point(|&start| start < time)
+    }
+
     /// From the first start to the last end.
     pub fn extent(&self) -> Option<Interval> {
         Some(Interval::new(*self.start.first()?, *self.end.iter().max()?))

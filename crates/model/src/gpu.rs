@@ -73,6 +73,8 @@ pub enum WorkKind {
         direction: Direction,
         /// The kind of the host's end; `None` if there is no such end, or it is of another or an unknown kind.
         host: Option<HostMemory>,
+        /// Whether it is a migration that the program asked for.
+        prefetch: bool,
         /// Its size.
         bytes: u64,
     },

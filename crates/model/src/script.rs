@@ -101,7 +101,16 @@ impl Script {
         };
         let blocks = host == HostMemory::Pageable;
         let call = if blocks { "cudaMemcpy_v3020" } else { "cudaMemcpyAsync_v3020" };
-        self.launch(call, name, WorkKind::Copy { direction, host: Some(host), bytes }, ns, blocks);
+        self.launch(call, name, WorkKind::Copy { direction, host: Some(host), prefetch: false, bytes }, ns, blocks);
+    }
+
+    /// Migrates unified memory to the GPU during the last `ns` of the stream's work so far.
+    pub fn migrate(&mut self, bytes: u64, ns: i64, prefetch: bool) {
+        let end = self.free_at.get(&(self.stream.device, self.stream.number)).copied().unwrap_or(self.now);
+        let name = self.trace.names.intern("[CUDA memcpy Unified Host-to-Device]");
+        let kind = WorkKind::Copy { direction: Direction::UnifiedHostToDevice, host: None, prefetch, bytes };
+        let (what, place) = (self.trace.ops.intern(Op { name, kind }), self.trace.streams.intern(self.stream));
+        self.trace.work.push(Event { time: Interval::new(end - ns, end), what, place, correlation: 0 });
     }
 
     /// Fills device memory.

@@ -37,6 +37,8 @@ pub struct Trace {
 
     /// Kernels, graph launches, copies and memsets.
     pub work: Work,
+    /// Work within the time shown that a filter took out of `work`. The GPU was not idle while it ran.
+    pub left_out: Work,
     /// Calls of the GPU's runtime and driver API.
     pub api_calls: Calls,
     /// Calls of the operating system's libraries.

@@ -5,6 +5,21 @@ pub fn duration(ns: i64) -> String {
     scaled(ns as f64, &["ns", "µs", "ms", "s"])
 }
 
+/// A change in nanoseconds, such as `+1.70 s`.
+pub fn signed_duration(ns: i64) -> String {
+    match ns {
+        0 => "0".into(),
+        1.. => format!("+{}", duration(ns)),
+        _ => duration(ns),
+    }
+}
+
+/// A time on a trace's clock, to the microsecond, as `--from` and `--to` take it: `155.412003s`.
+pub fn moment(ns: i64) -> String {
+    let micros = ns.unsigned_abs() / 1000;
+    format!("{}{}.{:06}s", if ns < 0 { "-" } else { "" }, micros / 1_000_000, micros % 1_000_000)
+}
+
 /// Bytes to three significant figures, such as `17.6 GB`.
 pub fn bytes(bytes: f64) -> String {
     scaled(bytes, &["B", "kB", "MB", "GB", "TB"])

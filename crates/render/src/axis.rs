@@ -1,6 +1,6 @@
 //! Scales from values to positions, and the round values at which to label them.
 
-use gpusight_model::Interval;
+use gpusight_model::{Interval, units};
 
 /// A labelled point of an axis.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +54,13 @@ pub(crate) fn linear_ticks(largest: f64, most: usize, units: &[&str]) -> (Vec<Ti
         Tick { position: f64::from(n) / count, label }
     };
     ((0..=count as u32).map(tick).collect(), count * step)
+}
+
+/// About `most` ticks or fewer, at the middles of `count` things that are numbered from 1.
+pub(crate) fn count_ticks(count: usize, most: usize) -> Vec<Tick> {
+    let step = round_step((count as f64 / most as f64).max(1.0)) as usize;
+    let numbers = [1].into_iter().filter(|_| step > 1).chain((step..=count).step_by(step));
+    numbers.map(|n| Tick { position: (n as f64 - 0.5) / count as f64, label: units::count(n) }).collect()
 }
 
 /// A logarithmic scale. Values outside it are put at its ends.

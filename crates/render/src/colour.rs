@@ -17,6 +17,7 @@ pub(crate) const SLATE: Colour = hex(0x39465a);
 pub(crate) const SKY: Colour = hex(0x4a97d2);
 pub(crate) const BLUE: Colour = hex(0x1f5fa8);
 pub(crate) const PALE_BLUE: Colour = hex(0xcfe0f3);
+pub(crate) const PURPLE: Colour = hex(0x9a5fc9);
 pub(crate) const ORANGE: Colour = hex(0xd9690f);
 
 /// The colours from the shortest launch to the longest.

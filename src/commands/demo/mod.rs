@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use gpusight_formats::nsys;
 use gpusight_model::{Needs, Silent};
 
-use super::plot;
+use super::{analyze, plot};
 use crate::input::TraceArgs;
 use crate::output::{console, files};
 
@@ -33,5 +33,7 @@ pub fn run(args: &Args) -> Result<()> {
         program::FAULTS
     ))?;
     console::print_path(&path)?;
-    plot::run(&plot::Args::with_defaults(TraceArgs::of(path)))
+    plot::run(&plot::Args::with_defaults(TraceArgs::of(path.clone())))?;
+    console::print("\n")?;
+    analyze::run(&analyze::Args::with_defaults(TraceArgs::of(path)))
 }

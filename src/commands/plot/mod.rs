@@ -7,14 +7,15 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use gpusight_analysis::diagnosis::{self, GpuTime};
 use gpusight_analysis::ranking::Ranking;
-use gpusight_analysis::{gpus, memory};
+use gpusight_analysis::{Habits, Job, gpus, memory};
 use gpusight_model::{Needs, Progress};
 use gpusight_render::plots::{self, ColourBy, Subject};
 use gpusight_render::{ImageFormat, Palette, Scene};
 use rayon::prelude::*;
 
-use crate::input::{Loaded, TraceArgs};
+use crate::input::{Loaded, StepArg, TraceArgs};
 use crate::output::progress::ProgressBar;
 use crate::output::{console, files};
 
@@ -45,6 +46,8 @@ pub struct Args {
     /// Also write PREFIX_timeline.csv and PREFIX_top_kernels.txt
     #[arg(long)]
     tables: bool,
+    #[command(flatten)]
+    step: StepArg,
     #[command(flatten)]
     trace: TraceArgs,
 }
@@ -83,7 +86,16 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 impl Args {
     pub fn with_defaults(trace: TraceArgs) -> Self {
         let (color_by, palette, format) = Default::default();
-        Self { output: None, threshold: DEFAULT_THRESHOLD, color_by, palette, format, tables: false, trace }
+        Self {
+            output: None,
+            threshold: DEFAULT_THRESHOLD,
+            color_by,
+            palette,
+            format,
+            tables: false,
+            step: StepArg::default(),
+            trace,
+        }
     }
 }
 
@@ -91,10 +103,9 @@ impl Args {
 type Plot<'a> = (&'a str, &'a (dyn Fn() -> Option<Scene> + Sync), &'a str);
 
 pub fn run(args: &Args) -> Result<()> {
-    let needs = Needs::WORK | Needs::MEMORY;
-    let loaded = args.trace.load(needs)?;
+    let loaded = args.trace.load(diagnosis::STEP_NEEDS | Needs::MEMORY)?;
     let trace = &loaded.trace;
-    loaded.warnings(needs).iter().for_each(|warning| console::warning(warning));
+    loaded.warnings(Needs::WORK).iter().for_each(|warning| console::warning(warning));
     if trace.devices.len() > MAX_GPUS && !(1..=MAX_GPUS).contains(&loaded.filter.devices.len()) {
         bail!(
             "{}: {} GPUs do not fit a picture; choose up to {MAX_GPUS} with --device",
@@ -105,12 +116,18 @@ pub fn run(args: &Args) -> Result<()> {
 
     let progress = ProgressBar::start();
     progress.begin("drawing", None);
+    let (job, gpus) = (Job::new(trace), gpus(trace));
+    let habits = || gpus.par_iter().map(|gpu| Habits::of(gpu, &job.classes)).collect::<Vec<_>>();
+    let (times, habits) = rayon::join(|| GpuTime::of(&job, &gpus, args.step.name()), habits);
+    let times = times.with_context(|| loaded.path.display().to_string())?;
+    let slow: Vec<_> =
+        (0..gpus.len()).map(|at| habits[at].slow_launches(&gpus[at], times[at].steps.as_ref())).collect();
     let rank = |gpu| {
         let ranking = Ranking::of(&gpu, args.threshold);
         (gpu, ranking)
     };
-    let gpus: Vec<_> = gpus(trace).into_par_iter().map(rank).collect();
-    let name = format!("{}{}", loaded.description(), args.trace.filters.description());
+    let gpus: Vec<_> = gpus.into_par_iter().map(rank).collect();
+    let name = format!("{}{}", loaded.description(), args.trace.read.filters.description());
     let subject = Subject::new(trace, &name, &gpus, args.threshold);
     let colour_by = match args.color_by {
         ColorBy::Duration => ColourBy::Duration,
@@ -128,10 +145,11 @@ pub fn run(args: &Args) -> Result<()> {
 
     let no_allocations = format!("allocations; nsys records them with {}", memory::RECORDING_OPTION);
     let plots: &[Plot<'_>] = &[
-        ("timeline", &|| plots::timeline(&subject, colour_by, palette), "GPU work"),
+        ("timeline", &|| plots::timeline(&subject, &slow, colour_by, palette), "GPU work"),
         ("summary", &|| plots::summary(&subject), "kernels or graphs"),
         ("memops", &|| plots::memops(&subject), "copies or memsets"),
         ("memory", &|| plots::memory(&subject, &memory::usage(trace)), &no_allocations),
+        ("steps", &|| plots::steps(&job, &times, &name), "steps that repeat for most of the run"),
     ];
     let pictures: Vec<_> = plots
         .par_iter()
@@ -165,12 +183,7 @@ fn folder(args: &Args, loaded: &Loaded) -> Result<PathBuf> {
         files::create_folder(folder)?;
         return Ok(folder.clone());
     }
-    let beside = loaded.path.parent().unwrap_or(Path::new(""));
-    if files::is_read_only(beside) && !files::is_read_only(Path::new("")) {
-        console::note(&format!("{} is read-only, so the plots go to the current folder", beside.display()));
-        return Ok(PathBuf::new());
-    }
-    Ok(beside.into())
+    Ok(files::beside(&loaded.path))
 }
 
 fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {

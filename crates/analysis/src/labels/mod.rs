@@ -35,6 +35,11 @@ pub fn of_work(trace: &Trace, missing: impl Fn(char) -> bool) -> FxHashMap<NameI
     ids.into_iter().zip(labels).collect()
 }
 
+/// A label for each of these different names of GPU work.
+pub fn of_kernels<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    distinct(names.into_iter().map(Draft::of_kernel).collect(), &|_| false)
+}
+
 /// A label for each of these different names, which are not taken for C++.
 pub fn of_text<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     distinct(names.into_iter().map(Draft::of_text).collect(), &|_| false)

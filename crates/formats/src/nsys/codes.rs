@@ -37,6 +37,9 @@ pub(super) fn memory_kind(code: i64) -> MemoryKind {
     }
 }
 
+/// The `migrationCause` of `cudaMemPrefetchAsync`. The rest follow from faults or from the driver's own choices.
+pub(super) const USER_PREFETCH: i64 = 1;
+
 /// Values of `eventClass`.
 pub(super) const OS_CALL: i64 = 27;
 pub(super) const CUDA_BACKTRACE: i64 = 67;

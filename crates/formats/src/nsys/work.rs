@@ -2,7 +2,7 @@
 
 use gpusight_model::{Event, HostMemory, LaunchShape, Needs, Op, OpId, Stream, StreamId, WorkKind};
 
-use super::codes::{COPY_KINDS, PAGEABLE, PINNED};
+use super::codes::{COPY_KINDS, PAGEABLE, PINNED, USER_PREFETCH};
 use super::{Reader, thread_of};
 use crate::Error;
 use crate::memo::Memo;
@@ -31,7 +31,7 @@ pub(super) fn read(reader: &mut Reader<'_>, needs: Needs) -> Result<(), Error> {
         })?;
     }
     if needs.any(Needs::COPIES) {
-        let own = ["bytes", "copyKind", "srcKind", "dstKind"];
+        let own = ["bytes", "copyKind", "srcKind", "dstKind", "migrationCause"];
         table(reader, needs, "CUPTI_ACTIVITY_KIND_MEMCPY", own, |reader, row| {
             let &(label, direction) = COPY_KINDS.get(row.number(SHARED + 1) as usize).unwrap_or(&COPY_KINDS[0]);
             let ends = [2, 3].map(|end| row.optional(SHARED + end).filter(|_| !direction.is_migration()));
@@ -39,7 +39,8 @@ pub(super) fn read(reader: &mut Reader<'_>, needs: Needs) -> Result<(), Error> {
                 .into_iter()
                 .find_map(|(code, host)| ends.contains(&Some(code)).then_some(host));
             let name = reader.trace.names.intern(&format!("[CUDA memcpy {label}]"));
-            Op { name, kind: WorkKind::Copy { direction, host, bytes: bytes(row) } }
+            let prefetch = row.number(SHARED + 4) == USER_PREFETCH;
+            Op { name, kind: WorkKind::Copy { direction, host, prefetch, bytes: bytes(row) } }
         })?;
         table(reader, needs, "CUPTI_ACTIVITY_KIND_MEMSET", ["bytes"], |reader, row| Op {
             name: reader.trace.names.intern("[CUDA memset]"),

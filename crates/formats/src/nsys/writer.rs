@@ -24,7 +24,8 @@ const SCHEMA: &str = "
     CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE (start INTEGER, end INTEGER, deviceId INTEGER, streamId INTEGER,
         correlationId INTEGER, globalPid INTEGER, graphId INTEGER);
     CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY (start INTEGER, end INTEGER, deviceId INTEGER, streamId INTEGER,
-        correlationId INTEGER, globalPid INTEGER, bytes INTEGER, copyKind INTEGER, srcKind INTEGER, dstKind INTEGER);
+        correlationId INTEGER, globalPid INTEGER, bytes INTEGER, copyKind INTEGER, srcKind INTEGER, dstKind INTEGER,
+        migrationCause INTEGER);
     CREATE TABLE CUPTI_ACTIVITY_KIND_MEMSET (start INTEGER, end INTEGER, deviceId INTEGER, streamId INTEGER,
         correlationId INTEGER, globalPid INTEGER, bytes INTEGER);
     CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start INTEGER, end INTEGER, eventClass INTEGER, globalTid INTEGER,
@@ -105,7 +106,7 @@ impl Writer {
                     values.push(1);
                     "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
                 }
-                WorkKind::Copy { direction, host, bytes } => {
+                WorkKind::Copy { direction, host, prefetch, bytes } => {
                     let plain = |&(label, other): &(&str, _)| other == direction && !label.contains("Array");
                     let kind = COPY_KINDS.iter().position(plain).unwrap_or(0);
                     let host = match host {
@@ -120,6 +121,7 @@ impl Writer {
                         kind as i64,
                         end(label.starts_with("Host")),
                         end(label.ends_with("Host")),
+                        if prefetch { codes::USER_PREFETCH } else { 0 },
                     ]);
                     "CUPTI_ACTIVITY_KIND_MEMCPY"
                 }

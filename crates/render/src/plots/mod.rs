@@ -1,18 +1,22 @@
 //! The plots. Each gives `None` where the trace has nothing for it to show.
 
 mod bars;
+mod diff;
 mod memops;
 mod memory;
 mod page;
+mod steps;
 mod summary;
 mod timeline;
 
+pub use diff::diff;
 use gpusight_analysis::ranking::{Choice, MAX_ROWS, Ranking};
 use gpusight_analysis::{Gpu, labels};
 use gpusight_model::{Interval, NameId, Trace};
 pub use memops::memops;
 pub use memory::memory;
 use rustc_hash::FxHashMap;
+pub use steps::steps;
 pub use summary::summary;
 pub use timeline::{ColourBy, timeline};
 

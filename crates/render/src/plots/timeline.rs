@@ -3,7 +3,7 @@
 use gpusight_analysis::Gpu;
 use gpusight_analysis::ranking::Ranking;
 use gpusight_model::units::{count, duration, percent, share};
-use gpusight_model::{Id, Interval, Pixel, PixelRow, Union};
+use gpusight_model::{Id, Interval, PixelRow, Union};
 
 use super::page::{GAP, MARGIN, Page, Swatch, WIDTH, across, widest};
 use super::{Subject, bars};
@@ -17,8 +17,6 @@ const ROW_GAP: f32 = 7.0;
 const SHARE_WIDTH: f32 = 46.0;
 /// The scale spans at least this factor, so that a few percent of jitter do not run from green to red.
 const LEAST_RANGE: f64 = 4.0;
-/// A launch gets a pointer if it is this many times longer than what is usual in its row.
-const STANDS_OUT: f64 = 4.0;
 const POINTER: Marker = Marker::Pointer(3.5);
 
 /// What a launch's colour stands for.
@@ -38,17 +36,22 @@ struct Panel {
     busy: Union,
     /// The ranked rows, then the others as one.
     rows: Vec<PixelRow>,
+    /// The middles of the slow launches in each of those.
+    slow: Vec<PixelRow>,
 }
 
 /// A row for each of the largest kernels and graphs of each GPU, under a strip that shows how busy it was.
-pub fn timeline(subject: &Subject<'_>, colour_by: ColourBy, palette: Palette) -> Option<Scene> {
+/// `slow` has, for each GPU, the positions of the launches to point at.
+pub fn timeline(subject: &Subject<'_>, slow: &[Vec<usize>], colour_by: ColourBy, palette: Palette) -> Option<Scene> {
     let window = subject.window(subject.trace.work.extent()?);
     let names: Vec<_> = subject.gpus.iter().map(|(_, ranking)| row_names(subject, ranking)).collect();
     let labels = widest(Style::LABEL, names.iter().flatten().map(|(label, _)| label.as_str()).chain(["GPU busy"]));
     let left = MARGIN + labels + GAP + SHARE_WIDTH + GAP;
     let width = (WIDTH - MARGIN - left) as usize;
-    let panels: Vec<_> =
-        subject.gpus.iter().map(|(gpu, ranking)| Panel::new(gpu, ranking, window, width, colour_by)).collect();
+    let panel = |((gpu, ranking), slow): (&(Gpu<'_>, Ranking), &Vec<usize>)| {
+        Panel::new(gpu, ranking, slow, window, width, colour_by)
+    };
+    let panels: Vec<_> = subject.gpus.iter().zip(slow).map(panel).collect();
 
     let weights =
         || panels.iter().flat_map(|panel| &panel.rows).flat_map(PixelRow::pixels).filter_map(|pixel| pixel.heaviest);
@@ -88,9 +91,11 @@ pub fn timeline(subject: &Subject<'_>, colour_by: ColourBy, palette: Palette) ->
         }
         bars::draw(&mut page.scene, strip, panel.any_work.pixels(), |_| SKY);
         bars::draw(&mut page.scene, strip, panel.compute.pixels(), |_| SLATE);
-        for (&area, row) in rows.iter().zip(&panel.rows) {
+        for (position, (&area, row)) in rows.iter().zip(&panel.rows).enumerate() {
             bars::draw(&mut page.scene, area, row.pixels(), colour);
-            for (x, weight) in standing_out(row.pixels()) {
+            // Among a million short launches a slow one adds little to its bar, so it needs a mark of its own.
+            let slow = panel.slow[position].pixels().iter().enumerate();
+            for (x, weight) in slow.filter_map(|(x, pixel)| Some((x, pixel.heaviest?))) {
                 let x = area.x + x as f32 + 0.5;
                 page.scene.upright(x, area.y, area.bottom(), colour(weight));
                 page.scene.markers(POINTER, vec![[x, area.y - 2.5]], colour(weight));
@@ -103,7 +108,7 @@ pub fn timeline(subject: &Subject<'_>, colour_by: ColourBy, palette: Palette) ->
     let x = page.key(MARGIN, y, Swatch::Box(SLATE), "kernels and graphs");
     let x = page.key(x, y, Swatch::Box(SKY), "only copies");
     if has_pointers {
-        page.key(x, y, Swatch::Marker(POINTER, MUTED), "unusually long for its row");
+        page.key(x, y, Swatch::Marker(POINTER, MUTED), "slow launch");
     }
     if heaviest.is_some() {
         colour_bar(&mut page, Rect::new(WIDTH - MARGIN - 384.0, y - 5.0, 384.0, 10.0), scale, colour_by, palette);
@@ -123,7 +128,14 @@ fn row_names(subject: &Subject<'_>, ranking: &Ranking) -> Vec<(String, i64)> {
 }
 
 impl Panel {
-    fn new(gpu: &Gpu<'_>, ranking: &Ranking, window: Interval, width: usize, colour_by: ColourBy) -> Self {
+    fn new(
+        gpu: &Gpu<'_>,
+        ranking: &Ranking,
+        slow: &[usize],
+        window: Interval,
+        width: usize,
+        colour_by: ColourBy,
+    ) -> Self {
         let mut of_name = gpu.trace.names.map(|_| None);
         for (position, ranked) in ranking.rows.iter().chain(&ranking.others).enumerate() {
             let factor = if colour_by == ColourBy::Relative { 1.0 / ranked.summary.median.max(1.0) } else { 1.0 };
@@ -133,7 +145,8 @@ impl Panel {
 
         let empty = PixelRow::new(window, width);
         let rows = vec![empty.clone(); ranking.rows.len() + 1];
-        let mut panel = Self { any_work: empty.clone(), compute: empty, busy: Union::default(), rows };
+        let mut panel =
+            Self { any_work: empty.clone(), compute: empty, busy: Union::default(), slow: rows.clone(), rows };
         for event in gpu.work() {
             panel.busy.add(event.time);
             panel.any_work.add(event.time, 0.0);
@@ -142,25 +155,14 @@ impl Panel {
                 panel.rows[row].add(event.time, event.time.duration() as f64 * factor);
             }
         }
+        for event in slow.iter().map(|&position| gpu.get(position)) {
+            if let Some(((row, factor), time)) = of_op[event.what.index()].zip(event.time.intersection(window)) {
+                let middle = time.start + time.duration() / 2;
+                panel.slow[row].add(Interval::new(middle, middle), event.time.duration() as f64 * factor);
+            }
+        }
         panel
     }
-}
-
-/// The pixels, with their weights, where a launch is far longer than those of nearly all the row's other pixels.
-/// Among a million short launches it adds little to its bar, so it needs a mark of its own.
-fn standing_out(pixels: &[Pixel]) -> Vec<(usize, f64)> {
-    // A launch that spans pixels counts once, at its middle.
-    let mut runs = Vec::new();
-    let mut x = 0;
-    for run in pixels.chunk_by(|a, b| a.heaviest == b.heaviest && (a.busy > 0.99 || b.busy > 0.99)) {
-        runs.extend(run[0].heaviest.map(|weight| (x + run.len() / 2, weight)));
-        x += run.len();
-    }
-    let mut weights: Vec<f64> = runs.iter().map(|run| run.1).collect();
-    weights.sort_by(f64::total_cmp);
-    let Some(usual) = weights.get(weights.len().saturating_sub(1) * 9 / 10) else { return Vec::new() };
-    runs.retain(|run| run.1 > STANDS_OUT * usual);
-    runs
 }
 
 fn colour_bar(page: &mut Page, area: Rect, scale: LogScale, colour_by: ColourBy, palette: Palette) {

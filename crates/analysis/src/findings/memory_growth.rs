@@ -1,0 +1,63 @@
+//! `memory-growth`: memory in use that rises for as long as the GPU works.
+//!
+//! It goes by the least that is in use in each stretch of the run, so what is freed again does not count.
+
+use gpusight_model::units::{bytes, duration};
+use gpusight_model::{Interval, MemoryKind};
+
+use super::case::Case;
+use super::{Finding, Kind};
+use crate::memory::{Usage, usage};
+
+const STRETCHES: i64 = 6;
+/// It must grow by this share of what was in use, and by this much.
+const LEAST_SHARE: f64 = 0.01;
+const LEAST_BYTES: u64 = 1_000_000;
+
+fn least_in(usage: &Usage, time: Interval) -> u64 {
+    let [first, last] = [time.start, time.end].map(|edge| usage.levels.partition_point(|level| level.0 <= edge));
+    let before = first.checked_sub(1).map_or(0, |before| usage.levels[before].1);
+    usage.levels[first..last].iter().fold(before, |least, level| least.min(level.1))
+}
+
+fn growth(case: &Case<'_>, usage: &Usage, run: Interval) -> Option<Finding> {
+    let length = Some(run.duration() / STRETCHES).filter(|&length| length > 0)?;
+    let stretch = |at| Interval::new(run.start + at * length, run.start + (at + 1) * length - 1);
+    // The program frees everything as it ends, so the last stretch is judged by its start alone.
+    let least = |at| {
+        least_in(
+            usage,
+            if at + 1 == STRETCHES { Interval::new(stretch(at).start, stretch(at).start) } else { stretch(at) },
+        )
+    };
+    let levels: Vec<u64> = (0..STRETCHES).map(least).collect();
+    let (first, last) = (levels[0], levels[levels.len() - 1]);
+    // The first stretch may hold the start-up, so growth is measured from the second.
+    let grown = last.checked_sub(levels[1])?;
+    let keeps_rising = levels[1..].windows(2).all(|pair| pair[1] > pair[0] + grown / 50) && levels[1] > first;
+    if !keeps_rising || grown < LEAST_BYTES || (grown as f64) < LEAST_SHARE * levels[1] as f64 {
+        return None;
+    }
+    let per_ns = grown as f64 / ((STRETCHES - 2) * length) as f64;
+    let rate = match &case.time.steps {
+        Some(steps) => format!("{} a step", bytes(per_ns * run.duration() as f64 / steps.summary.count as f64)),
+        None => format!("{} a second", bytes(per_ns * 1e9)),
+    };
+    let (from, to) = (duration(stretch(1).start), duration(stretch(STRETCHES - 1).start));
+    let mut evidence = vec![format!("From {} at {from} to {} at {to}", bytes(levels[1] as f64), bytes(last as f64))];
+    if let Some(total) = case.gpu.device.memory_bytes.filter(|&total| usage.kind == MemoryKind::Device && total > last)
+    {
+        let full = duration(((total - last) as f64 / per_ns) as i64);
+        evidence.push(format!("At this rate the GPU's {} would be full {full} after that", bytes(total as f64)));
+    }
+    let title = format!("The use of {} keeps growing, by about {rate}", usage.kind.phrase());
+    let advice =
+        "Find what each step allocates and keeps. In PyTorch it is often a tensor that is stored with its history.";
+    Some(Finding::new(Kind::MemoryGrowth, title, 0, run, advice).with(evidence).about(usage.kind.phrase()))
+}
+
+pub(super) fn rule(case: &mut Case<'_>) -> Vec<Finding> {
+    let steady = case.time.steps.as_ref().map(|steps| steps.steady()[0].time.hull(steps.all[steps.all.len() - 1].time));
+    let usages = usage(case.job.trace).into_iter().filter(|usage| usage.device == case.gpu.device.id);
+    usages.filter_map(|usage| growth(case, &usage, steady.unwrap_or(case.time.span))).collect()
+}

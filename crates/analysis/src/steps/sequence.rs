@@ -1,0 +1,236 @@
+//! Steps from the order of a GPU's kernels and graphs, with no annotation at all.
+//!
+//! Every kernel is tried as the one that begins a step. It is a good one if the stretches between its launches hold the
+//! same kernels, in whatever order: streams interleave them differently from one step to the next. A stretch's kernels
+//! are compared by a sum of their names' hashes, so trying all kernels takes linear time. A graph counts as one kernel.
+
+use std::collections::BTreeSet;
+
+use gpusight_model::{Id, Interval, NameId, WorkKind};
+
+use super::{LEAST_STEPS, Source, Step};
+use crate::summary::{Groups, quantile};
+use crate::{CallKind, Gpu, Job};
+
+/// The share of the launches between the first and the last step that must be in steps that are alike.
+const LEAST_PURITY: f64 = 0.7;
+/// The share of all kernel and graph time that must be in steps.
+const LEAST_COVER: f64 = 0.4;
+/// A kernel may be launched up to so many times in the step that it begins.
+const MOST_PER_STEP: usize = 4;
+/// Among so many stretches, being equally long is no chance, and enough to be alike.
+const MANY: usize = 8;
+
+/// A GPU's kernels and graphs in order, where the nodes of one graph launch count as one.
+struct Launches {
+    /// Of each, the position among the GPU's work.
+    positions: Vec<u32>,
+    is_graph: Vec<bool>,
+    hashes: Vec<i64>,
+    sums: Vec<i64>,
+}
+
+#[derive(Clone)]
+struct Candidate {
+    /// The launches that begin steps.
+    starts: Vec<u32>,
+    /// One of the usual steps.
+    example: [usize; 2],
+    purity: f64,
+    cover: f64,
+}
+
+fn hash(name: usize) -> i64 {
+    let mixed = (name as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9).rotate_left(27) as i64
+}
+
+impl Launches {
+    fn of(job: &Job<'_>, gpu: &Gpu<'_>) -> Self {
+        let trace = job.trace;
+        let is_graph_call = trace.names.map(|name| name.len() < 64 && CallKind::of(name) == CallKind::GraphLaunch);
+        let has_graph_calls = is_graph_call.contains(&true);
+        let (mut positions, mut is_graph) = (Vec::with_capacity(gpu.count()), Vec::with_capacity(gpu.count()));
+        let (mut hashes, mut sums) = (Vec::with_capacity(gpu.count() + 1), Vec::with_capacity(gpu.count() + 1));
+        let (mut hash_sum, mut sum) = (0i64, 0);
+        let mut seen_calls = vec![false; if has_graph_calls { trace.api_calls.len() } else { 0 }];
+        for (position, event) in gpu.work().enumerate() {
+            let op = &trace.ops[event.what];
+            if !op.kind.is_compute() {
+                continue;
+            }
+            let call = job.launches.call_of(gpu.row(position)).filter(|_| has_graph_calls);
+            let graph_call = call.filter(|&row| is_graph_call[trace.api_calls.get(row).what.index()]);
+            if graph_call.is_none_or(|row| !std::mem::replace(&mut seen_calls[row], true)) {
+                positions.push(position as u32);
+                is_graph.push(graph_call.is_some() || op.kind == WorkKind::Graph);
+                hashes.push(hash_sum);
+                sums.push(sum);
+            }
+            hash_sum = hash_sum.wrapping_add(hash(op.name.index()));
+            sum += event.time.duration();
+        }
+        hashes.push(hash_sum);
+        sums.push(sum);
+        Self { positions, is_graph, hashes, sums }
+    }
+
+    fn signature(&self, [first, last]: [usize; 2]) -> i64 {
+        self.hashes[last].wrapping_sub(self.hashes[first])
+    }
+
+    fn total_ns(&self) -> i64 {
+        self.sums[self.positions.len()]
+    }
+
+    /// Judges steps that begin at every `stride`th of these launches.
+    fn judge(&self, launches: &[i64], stride: usize) -> Option<Candidate> {
+        let starts = || launches.iter().step_by(stride).map(|&launch| launch as usize);
+        let stretches = || starts().zip(starts().skip(1)).map(|(first, last)| [first, last]);
+        let (count, first, last) = (stretches().count(), starts().next()?, starts().next_back()?);
+        let cover = (self.sums[last] - self.sums[first]) as f64 / self.total_ns().max(1) as f64;
+        if count + 1 < LEAST_STEPS || cover < LEAST_COVER {
+            return None;
+        }
+        // Boyer and Moore's vote finds the stretch that most are like, if there is one.
+        let (mut example, mut lead) = ([first, last], 0);
+        for stretch in stretches() {
+            if lead == 0 {
+                example = stretch;
+            }
+            lead += if self.signature(stretch) == self.signature(example) { 1 } else { -1 };
+        }
+        let length = |[first, last]: [usize; 2]| (last - first) as f64;
+        let mut lengths: Vec<i64> = stretches().map(|stretch| length(stretch) as i64).take(1 << 12).collect();
+        let usual = quantile(&mut lengths, 0.5);
+        let weight = |stretch| match () {
+            () if self.signature(stretch) == self.signature(example)
+                && (length(example) - usual).abs() <= usual / 2.0 =>
+            {
+                1.0
+            }
+            () if count >= MANY && usual >= 10.0 && (length(stretch) - usual).abs() <= 0.1 * usual => 0.9,
+            () => 0.0,
+        };
+        let purity = stretches().map(|stretch| weight(stretch) * length(stretch)).sum::<f64>() / length([first, last]);
+        let example =
+            stretches().find(|&stretch| weight(stretch) == 1.0 && length(stretch) == usual).unwrap_or(example);
+        let alike = stretches().filter(|&stretch| weight(stretch) > 0.0).count();
+        (purity >= LEAST_PURITY && alike >= 2).then(|| Candidate {
+            starts: starts().map(|start| start as u32).collect(),
+            example,
+            purity,
+            cover,
+        })
+    }
+
+    /// The good candidates among launches grouped by `key`, which is below `keys`.
+    fn candidates(&self, keys: usize, key: impl Fn(usize) -> usize + Sync, stride: usize) -> Vec<Candidate> {
+        let groups = Groups::new((0..=keys).map(|id| (id < keys).then_some(id)));
+        let items = |part: std::ops::Range<usize>| part.map(|launch| (key(launch), launch as i64));
+        groups
+            .map(self.positions.len(), items, |launches| self.judge(launches, stride))
+            .into_iter()
+            .map(|found| found.1)
+            .collect()
+    }
+
+    /// The steps from each start to the next. The last has no next, and counts if it is whole and about as long.
+    fn steps(&self, gpu: &Gpu<'_>, starts: &[u32], example: [usize; 2]) -> Vec<Step> {
+        let start = |launch: u32| gpu.get(self.positions[launch as usize] as usize).time.start;
+        let step = |start, end| Step { time: Interval::new(start, end), label: None };
+        let mut steps: Vec<Step> = starts.windows(2).map(|pair| step(start(pair[0]), start(pair[1]))).collect();
+        let (first, length) = (starts[starts.len() - 1] as usize, example[1] - example[0]);
+        if first + length <= self.positions.len() && self.signature([first, first + length]) == self.signature(example)
+        {
+            let after = self.positions.get(first + length).map_or(gpu.count(), |&position| position as usize);
+            let work = gpu.part(self.positions[first] as usize..after);
+            let end =
+                work.filter(|event| gpu.trace.ops[event.what].kind.is_compute()).map(|event| event.time.end).max();
+            let last = step(start(first as u32), end.unwrap_or(i64::MIN));
+            let mut recent: Vec<i64> = steps.iter().rev().take(9).map(|step| step.time.duration()).collect();
+            if last.time.duration() as f64 >= 0.9 * quantile(&mut recent, 0.5) {
+                steps.push(last);
+            }
+        }
+        steps
+    }
+}
+
+/// Loops nest, as layers do in a training step. An outer one is the step if it does much that the inner one does not;
+/// if it adds only a kernel or two, as logging every tenth step does, the inner one is.
+fn best(launches: &Launches, name: impl Fn(usize) -> NameId, mut candidates: Vec<Candidate>) -> Option<Candidate> {
+    let length = |candidate: &Candidate| candidate.example[1] - candidate.example[0];
+    let names =
+        |candidate: &Candidate| (candidate.example[0]..candidate.example[1]).map(&name).collect::<BTreeSet<_>>();
+    // For each length of step, the purest; of equally pure ones, the first to be launched.
+    candidates
+        .sort_by_key(|candidate| (length(candidate), -(candidate.purity * 25.0).round() as i64, candidate.starts[0]));
+    candidates.dedup_by_key(|candidate| length(candidate));
+    candidates.into_iter().reduce(|inner, outer| {
+        let inner_steps = inner
+            .starts
+            .iter()
+            .filter(|&&start| (outer.example[0]..outer.example[1]).contains(&(start as usize)))
+            .count();
+        let time =
+            |candidate: &Candidate| (launches.sums[candidate.example[1]] - launches.sums[candidate.example[0]]) as f64;
+        let adds_much = || {
+            names(&outer).difference(&names(&inner)).count() >= 3
+                || (inner_steps * length(&inner)) as f64 <= 0.9 * length(&outer) as f64
+                || inner_steps <= 3 && inner_steps as f64 * time(&inner) <= 0.9 * time(&outer)
+        };
+        let is_better = match inner_steps {
+            0 | 1 => outer.purity * outer.cover > 1.04 * inner.purity * inner.cover,
+            _ => outer.starts.len() > LEAST_STEPS && outer.cover >= 0.6 * inner.cover && adds_much(),
+        };
+        if is_better { outer } else { inner }
+    })
+}
+
+pub(super) fn find(job: &Job<'_>, gpu: &Gpu<'_>) -> Option<(Source, Vec<Step>)> {
+    let trace = job.trace;
+    let launches = Launches::of(job, gpu);
+    let op = |launch: usize| gpu.get(launches.positions[launch] as usize).what;
+    let name = |launch| trace.ops[op(launch)].name;
+    let graph_times = launches.is_graph.iter().zip(launches.sums.windows(2)).filter(|(is_graph, _)| **is_graph);
+    let by_graphs = 2 * graph_times.map(|(_, sums)| sums[1] - sums[0]).sum::<i64>() > launches.total_ns();
+
+    let (ops, names) = (trace.ops.values().len(), trace.names.count());
+    let of_kind = |launch: usize, key, none| if launches.is_graph[launch] || !by_graphs { key } else { none };
+    let by_op = |stride| launches.candidates(ops, |launch| of_kind(launch, op(launch).index(), ops), stride);
+    let by_name = |stride| launches.candidates(names, |launch| of_kind(launch, name(launch).index(), names), stride);
+    let any_graph = || launches.candidates(1, |launch| usize::from(!launches.is_graph[launch]), 1);
+    let choose = |candidates| best(&launches, name, candidates);
+    let chosen = choose([by_op(1), by_name(1)].concat())
+        .or_else(|| choose(any_graph()))
+        .or_else(|| (2..=MOST_PER_STEP).find_map(|stride| choose(by_op(stride))));
+    let (starts, example) = match chosen {
+        Some(chosen) => (chosen.starts, chosen.example),
+        // A server keeps a graph for each batch size, so its steps differ, yet each is one launch.
+        None if by_graphs => {
+            let starts: Vec<u32> =
+                (0..).zip(&launches.is_graph).filter(|graph| *graph.1).map(|graph| graph.0).collect();
+            starts.get(MANY)?;
+            let example = [starts[0] as usize, starts[1] as usize];
+            (starts, example)
+        }
+        None => return None,
+    };
+    let first = starts[0] as usize;
+    let source = if launches.is_graph[first] { Source::Graphs } else { Source::Sequence(name(first)) };
+    Some((source, launches.steps(gpu, &starts, example))).filter(|(_, steps)| steps.len() >= LEAST_STEPS - 1)
+}
+
+/// Steps from each launch to the next of the kernel that has this name or label, or else has it in its name.
+pub(super) fn named(job: &Job<'_>, gpu: &Gpu<'_>, wanted: &str) -> Option<(Source, Vec<Step>)> {
+    let trace = job.trace;
+    let launches = Launches::of(job, gpu);
+    let names = || launches.positions.iter().map(|&position| trace.ops[gpu.get(position as usize).what].name);
+    let distinct: BTreeSet<NameId> = names().collect();
+    let exact = distinct.iter().find(|&&name| &trace.names[name] == wanted || job.label(name) == wanted);
+    let &kernel = exact.or_else(|| distinct.iter().find(|&&name| trace.names[name].contains(wanted)))?;
+    let starts: Vec<u32> = (0..).zip(names()).filter(|&(_, name)| name == kernel).map(|launch| launch.0).collect();
+    let example = [*starts.first()? as usize, *starts.get(1)? as usize];
+    Some((Source::Sequence(kernel), launches.steps(gpu, &starts, example)))
+}
