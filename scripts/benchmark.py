@@ -73,6 +73,9 @@ TARGETS = [
     Target("plot 1M", "nsys stats 1M", faster=8),
     Target("stats 10M", "stats 1M", slower=12, megabytes=400),
     Target("plot 10M", "plot 1M", slower=12),
+    Target("analyze 1M", "nsys analyze 1M", faster=30, megabytes=300),
+    Target("analyze 10M", "analyze 1M", slower=12),
+    Target("analyze nvtx-1M", "analyze nvtx-100k", slower=12),
 ]
 
 
@@ -85,6 +88,9 @@ def all_cases(gpusight: str, nsys: str, traces: Path, scratch: str) -> dict[str,
     for size, runs in [("1M", 9), ("10M", 1)]:
         cases[f"stats {size}"] = Case([gpusight, *kernels, trace(size)], runs)
         cases[f"plot {size}"] = Case([gpusight, "plot", "-o", scratch, trace(size)], runs)
+    cases["nsys analyze 1M"] = Case([nsys, "analyze", trace("1M")])
+    for size, runs in [("1M", 3), ("10M", 1), ("nvtx-100k", 3), ("nvtx-1M", 1)]:
+        cases[f"analyze {size}"] = Case([gpusight, "analyze", trace(size)], runs)
     return cases
 
 

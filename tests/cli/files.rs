@@ -25,7 +25,7 @@ fn a_trace_is_found_by_content_prefix_or_folder() {
         assert_eq!(kernels(sandbox.run_with(["info", trace, "--format", "json"])), 7, "{trace}");
     }
     sandbox.run_with(["plot", "my runs/a.b $x"]).ok();
-    let endings = ["", ".sqlite", "_memops.png", "_memory.png", "_summary.png", "_timeline.png"];
+    let endings = ["", ".sqlite", "_memops.png", "_memory.png", "_steps.png", "_summary.png", "_timeline.png"];
     assert_eq!(sandbox.files("my runs"), endings.map(|ending| format!("a.b $x{ending}")));
 }
 

@@ -3,19 +3,23 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod analyze;
 mod bad_input;
+mod diff;
 mod files;
 mod filters;
+mod findings;
 mod info;
 mod names;
 mod plots;
 mod stats;
+mod steps;
 
 use gpusight_model::{Direction, HostMemory, MemoryKind, Script};
 use support::US;
 
-/// Every command that reads one trace, with the options that make it read most.
-const COMMANDS: [&str; 3] = ["info", "stats", "plot"];
+/// Every command that reads one trace.
+const COMMANDS: [&str; 4] = ["info", "stats", "plot", "analyze"];
 
 /// A little of everything, with `launches` of the kernel `work`.
 fn sample(script: &mut Script, launches: usize) {

@@ -32,12 +32,12 @@ fn sandbox() -> Sandbox {
 fn in_terminals_csv_and_json() {
     let sandbox = sandbox();
     let reports = "stats t -r work,cuda_gpu_kern_sum,cuda_api_sum,nvtx_sum,nvtx_gpu_proj_sum,cuda_kern_exec_sum";
-    for command in ["info t", reports] {
+    for command in ["info t", reports, "analyze t --all", "stats t -r steps,gaps", "diff t t"] {
         for format in ["table", "csv", "json"] {
             let run = sandbox.run(&format!("{command} --format {format}")).ok();
             let steers = |c: char| c.is_control() && c != '\n' || c == '\u{202e}';
             assert!(!run.out.contains(steers) && !run.err.contains(steers), "{command} {format}");
-            assert!(format != "table" || run.out.lines().all(|line| line.chars().count() < 250));
+            assert!(format != "table" || run.out.lines().all(|line| line.chars().count() < 300));
         }
     }
 

@@ -45,7 +45,14 @@ fn every_trace_plots_and_nothing_shows_its_environment() {
         let sandbox = Sandbox::new();
         let file = path(&trace);
         let mut said = String::new();
-        for command in ["info", "info --format json", "stats", "plot -o . --as svg --tables", "plot -o ."] {
+        for command in [
+            "info",
+            "info --format json",
+            "stats -r work,steps,gaps",
+            "analyze --all",
+            "plot -o . --as svg --tables",
+            "plot -o .",
+        ] {
             let run = sandbox.run_with(command.split(' ').chain(file.to_str())).ok();
             said += &(run.out + &run.err);
         }

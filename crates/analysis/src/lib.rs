@@ -2,6 +2,7 @@
 
 pub mod breakdown;
 mod calls;
+mod cover;
 pub mod diagnosis;
 pub mod diff;
 mod filter;

@@ -103,10 +103,10 @@ fn finding(diagnosis: &Diagnosis, found: &Finding, lead: &str, in_full: bool) ->
     };
     found.evidence.iter().for_each(|line| add(&mut text, "- ", line));
     for inner in &found.includes {
-        let tag = format!("{}, {} of it", inner.kind.key(), duration(inner.cost_ns));
         let evidence = inner.evidence.iter().filter(|line| !found.evidence.contains(line));
-        let lines: Vec<_> = [&format!("{} [{tag}]", inner.title)].into_iter().chain(evidence).cloned().collect();
-        add(&mut text, "- ", &lines.join(". "));
+        let lines: Vec<_> =
+            [&format!("{} [{}]", inner.title, inner.kind.key())].into_iter().chain(evidence).cloned().collect();
+        add(&mut text, "+ ", &lines.join(". "));
     }
     // A cause's advice is more to the point than that for what it causes.
     let causes = found.includes.iter().filter(|inner| inner.kind.is_cause());

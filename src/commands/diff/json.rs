@@ -8,7 +8,7 @@ use crate::output::table::{Cell, Column, Table};
 
 /// The parts whose changes add up to the change in the mean.
 pub fn parts(comparison: Option<&Comparison>) -> Table {
-    const KEYS: [&str; 12] = [
+    const KEYS: [&str; 14] = [
         "kind",
         "name",
         "status",
@@ -21,6 +21,8 @@ pub fn parts(comparison: Option<&Comparison>) -> Table {
         "after_per_call_ns",
         "before_calls",
         "after_calls",
+        "before_run_ns",
+        "after_run_ns",
     ];
     let times = |[before, after]: [f64; 2]| [before, after, after - before].map(Cell::AboutNs);
     let mut rows = Vec::new();
@@ -31,6 +33,7 @@ pub fn parts(comparison: Option<&Comparison>) -> Table {
             row.extend([kernel.per_call_ns(), kernel.ns() - kernel.per_call_ns()].map(Cell::AboutNs));
             row.extend(kernel.usage.map(|usage| usage.per_call().map_or(Cell::Unknown, Cell::AboutNs)));
             row.extend(kernel.usage.map(|usage| Cell::Rate(usage.calls)));
+            row.extend(kernel.usage.map(|usage| Cell::Ns(usage.run_ns)));
             rows.push(row);
         }
         for (kind, ns) in

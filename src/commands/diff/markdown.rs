@@ -15,8 +15,12 @@ pub fn of(summary: &Summary, warnings: &[String]) -> String {
     summary.facts.iter().for_each(|(name, fact)| text += &format!("- **{name}:** {}\n", printable(fact)));
     warnings.iter().for_each(|warning| text += &format!("- **Warning:** {}\n", code(warning).replace("\\|", "|")));
     if !summary.rows.is_empty() {
-        text +=
-            &format!("\n**{}**\n\n| {} |\n|{}---|\n", summary.title, summary.headings.join(" | "), "---:|".repeat(5));
+        text += &format!(
+            "\n**{}**\n\n| {} |\n|{}---|\n",
+            summary.title,
+            summary.headings.join(" | "),
+            "---:|".repeat(summary.headings.len() - 1)
+        );
     }
     for row in &summary.rows {
         let name = if row.is_kernel { code(&row.name) } else { row.name.clone() };

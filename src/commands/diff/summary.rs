@@ -2,6 +2,7 @@
 
 use gpusight_analysis::diff::{Basis, Comparison, KernelChange, Verdict};
 use gpusight_analysis::quoted;
+use gpusight_analysis::steps::Source;
 use gpusight_model::units::{count, counted, duration, signed_duration};
 
 use super::Outcome;
@@ -17,13 +18,13 @@ pub struct Summary {
     /// A name, and a sentence.
     pub facts: Vec<(&'static str, String)>,
     pub title: String,
-    pub headings: [&'static str; 6],
+    pub headings: Vec<&'static str>,
     pub rows: Vec<Row>,
 }
 
 pub struct Row {
     /// Under all headings but the last.
-    pub numbers: [String; 5],
+    pub numbers: Vec<String>,
     pub name: String,
     /// Whether the name is from the trace.
     pub is_kernel: bool,
@@ -83,7 +84,8 @@ fn kernel_row(kernel: &KernelChange) -> Row {
     });
     let per_call = kernel.usage.map(|usage| usage.per_call().map_or("–".into(), time));
     let [of_time, of_calls] = [kernel.per_call_ns(), kernel.ns() - kernel.per_call_ns()].map(change);
-    let numbers = [change(kernel.ns()), of_time, of_calls, arrow(per_call), arrow(calls)];
+    let in_run = arrow(kernel.usage.map(|usage| duration(usage.run_ns)));
+    let numbers = vec![change(kernel.ns()), of_time, of_calls, arrow(per_call), arrow(calls), in_run];
     Row { numbers, name: kernel.label.clone(), is_kernel: true }
 }
 
@@ -96,11 +98,7 @@ fn rows(main: &Comparison) -> Vec<Row> {
         size(kernel) >= large || at < MOST_CHANGED && kernel.ns().abs() >= 0.002 * main.samples[0].mean
     };
     let (shown, rest): (Vec<_>, Vec<_>) = main.kernels.iter().enumerate().partition(is_shown);
-    let plain = |ns: f64, name: String| Row {
-        numbers: [change(ns), "".into(), "".into(), "".into(), "".into()],
-        name,
-        is_kernel: false,
-    };
+    let plain = |ns: f64, name: String| Row { numbers: vec![change(ns)], name, is_kernel: false };
     let mut rows: Vec<_> = shown.into_iter().map(|(_, kernel)| (kernel.ns(), kernel_row(kernel))).collect();
     for (name, [before, after]) in
         [("idle", main.idle_ns), ("copies and memsets", main.copy_ns), ("overlap", main.overlap_ns)]
@@ -126,7 +124,7 @@ impl Summary {
             headline: "Incomparable: a capture is empty".into(),
             facts: vec![("Traces", arrow(names))],
             title: String::new(),
-            headings: ["Change", "From time", "From calls", "Time per call", "Calls", "What"],
+            headings: vec!["Change", "From time", "From calls", "Time per call", "Calls", "What"],
             rows: Vec::new(),
         };
         let Some(main) = outcome.diff.comparisons.first() else { return summary };
@@ -135,9 +133,11 @@ impl Summary {
         if let Basis::Run(reason) = &main.basis {
             facts.push(("Basis", format!("per run, from the first GPU work to the last, since {reason}")));
         } else {
-            let mut sources = Vec::from_iter(
-                (0..2).filter_map(|at| Some(gpu(main, at).steps.as_ref()?.source.phrase(outcome.sides[at].job))),
-            );
+            let phrase = |at: usize| match &gpu(main, at).steps.as_ref()?.source {
+                Source::Sequence(_) => Some("the repeating sequence of kernels".into()),
+                source => Some(source.phrase(outcome.sides[at].job)),
+            };
+            let mut sources = Vec::from_iter((0..2).filter_map(phrase));
             sources.dedup();
             let [before, after] = main.samples.map(|sample| count(sample.count));
             facts.push((
@@ -164,7 +164,13 @@ impl Summary {
         }
         summary.title =
             format!("Where the change is, per {}", if matches!(main.basis, Basis::Run(_)) { "run" } else { "step" });
-        Self { headline: headline(main), rows: rows(main), ..summary }
+        // Totals of runs with different numbers of steps would mislead.
+        if main.has_as_many_steps() && !matches!(main.basis, Basis::Run(_)) {
+            summary.headings.insert(5, "In the whole run");
+        }
+        let mut rows = rows(main);
+        rows.iter_mut().for_each(|row| row.numbers.resize(summary.headings.len() - 1, String::new()));
+        Self { headline: headline(main), rows, ..summary }
     }
 
     pub fn text(&self) -> String {
@@ -175,7 +181,8 @@ impl Summary {
         }
         let cells =
             |row: &Row| row.numbers.iter().cloned().map(Cell::Figure).chain([Cell::Text(row.name.clone())]).collect();
-        let table = Table::new(self.headings.map(|heading| Column::new(heading, heading)), self.rows.iter().map(cells));
+        let table =
+            Table::new(self.headings.iter().map(|heading| Column::new(heading, heading)), self.rows.iter().map(cells));
         text + "\n" + &table.text(&self.title)
     }
 }

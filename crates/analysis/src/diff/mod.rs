@@ -140,27 +140,23 @@ impl Comparison {
         }
     }
 
-    /// Steps that were found from the kernels could be a layer in one run and a whole pass in the other. Then most
-    /// kernels that both runs have are launched a different number of times in them.
+    /// Steps that were found from the kernels could be a layer in one run and a whole pass in the other, or a batch in
+    /// one and a quarter of it in the other. Then the runs have different numbers of steps, and most kernels that both
+    /// have are launched a different number of times in a step, or with a different number of threads.
     fn has_like_steps(&self) -> bool {
-        let shared = || {
-            self.kernels.iter().map(|kernel| kernel.usage).filter(|usage| usage.iter().all(|side| side.calls >= 0.5))
+        let usages = || self.kernels.iter().map(|kernel| kernel.usage);
+        let shared = || usages().filter(|usage| usage.iter().all(|side| side.calls >= 0.5));
+        let is_near = |before: f64, after: f64| after <= 1.4 * before && before <= 1.4 * after;
+        let is_alike = |[a, b]: &[Usage; 2]| is_near(a.calls, b.calls) && is_near(a.threads, b.threads);
+        let share = |side: usize| {
+            shared().map(|usage| usage[side].ns).sum::<f64>() / usages().map(|usage| usage[side].ns).sum::<f64>()
         };
-        let is_alike = |[before, after]: &[Usage; 2]| (0.7..1.4).contains(&(after.calls / before.calls));
-        let has_most = |side: usize| {
-            shared().map(|usage| usage[side].ns).sum::<f64>()
-                >= 0.5 * self.kernels.iter().map(|k| k.usage[side].ns).sum::<f64>()
-        };
-        match shared().count() {
-            0 => false,
-            count => {
-                2 * shared().filter(is_alike).count() >= count
-                    && (has_most(0) || has_most(1) || self.has_as_many_steps())
-            }
-        }
+        self.has_as_many_steps()
+            || 2 * shared().filter(is_alike).count() > shared().count() && (share(0) >= 0.25 || share(1) >= 0.25)
     }
 
-    fn has_as_many_steps(&self) -> bool {
+    /// Whether the runs repeat about equally often, so that a step is the same share of each.
+    pub fn has_as_many_steps(&self) -> bool {
         let [before, after] = self.samples.map(|sample| sample.count);
         before.abs_diff(after) <= 1 + before / 20
     }
@@ -179,14 +175,11 @@ fn compare_gpus(sides: [Side<'_>; 2], gpus: [usize; 2], least: Option<f64>) -> C
     let own = compare(Basis::Step, steps.map(|steps| steps.steady().iter().map(|step| step.time).collect()));
     let is_named_alike =
         matches!((&steps[0].source, &steps[1].source), (Source::Ranges(a), Source::Ranges(b)) if a == b);
-    // A kernel that was replaced by another leaves nothing in common but the number of steps.
-    let is_replaced = own.has_as_many_steps() && own.kernels.iter().all(|kernel| kernel.status() != "kept");
-    if !is_named_alike && !own.has_like_steps() && !is_replaced {
+    if !is_named_alike && !own.has_like_steps() {
         return whole("the steps of the two runs hold different work");
     }
-    if steps.iter().all(|steps| !matches!(steps.source, Source::Ranges(_)))
-        || steps.iter().any(|steps| steps.summary.count <= LEAST_STEPS) && is_named_alike
-    {
+    let has_ranges = steps.iter().any(|steps| matches!(steps.source, Source::Ranges(_)));
+    if !has_ranges || steps.iter().any(|steps| steps.summary.count <= LEAST_STEPS) {
         return own;
     }
     // Ranges leave time between them, in which a regression must not hide.

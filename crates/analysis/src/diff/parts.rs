@@ -13,6 +13,10 @@ pub struct Usage {
     pub calls: f64,
     /// Their summed time.
     pub ns: f64,
+    /// The threads that they launched; 0 where that is not known.
+    pub threads: f64,
+    /// Its summed time in the whole run, warm-up and all.
+    pub run_ns: i64,
 }
 
 impl Usage {
@@ -37,6 +41,8 @@ impl Contents {
     pub fn of(job: &Job<'_>, gpu: &Gpu<'_>, windows: &[Interval]) -> Self {
         let (trace, count) = (job.trace, windows.len() as f64);
         let mut of_op = trace.ops.map(|_| (0usize, 0i64));
+        let mut in_run = trace.ops.map(|_| 0);
+        gpu.work().for_each(|event| in_run[event.what.index()] += event.time.duration());
         let mut work = gpu.work().peekable();
         for window in windows {
             while let Some(event) = work.next_if(|event| event.time.start < window.end) {
@@ -51,14 +57,20 @@ impl Contents {
         let summed: i64 = of_op.iter().map(|op| op.1).sum();
         let overlap_ns = (whole.busy_ns() - summed) as f64 / count;
         let mut contents = Self { idle_ns: whole.idle_ns as f64 / count, overlap_ns, ..Self::default() };
-        for (op, (calls, ns)) in trace.ops.values().iter().zip(of_op).filter(|(_, used)| used.0 > 0) {
+        for ((op, (calls, ns)), run_ns) in trace.ops.values().iter().zip(of_op).zip(in_run).filter(|used| used.1 > 0) {
             if op.kind.is_compute() {
+                let sides = op.kind.shape().map_or([[0; 3]; 2], |shape| [shape.grid, shape.block]);
+                let threads: f64 = sides.as_flattened().iter().map(|&side| f64::from(side)).product();
                 let usage = contents.kernels.entry(trace.names[op.name].into()).or_default();
-                *usage = Usage { calls: usage.calls + calls as f64 / count, ns: usage.ns + ns as f64 / count };
+                usage.calls += calls as f64 / count;
+                usage.ns += ns as f64 / count;
+                usage.threads += threads * calls as f64 / count;
+                usage.run_ns += run_ns;
             } else {
                 contents.copy_ns += ns as f64 / count;
             }
         }
+        contents.kernels.retain(|_, usage| usage.calls > 0.0);
         contents
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The wait itself costs nothing, since the GPU is busy. The cost is from the GPU running dry to its next work.
 
-use gpusight_model::units::{count, counted, duration};
+use gpusight_model::units::{counted, duration};
 
 use super::case::Case;
 use super::gap_groups::{Group, merged};
@@ -24,7 +24,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Vec<Finding> {
     let (Some(&(main, _)), Some(gaps)) = (calls.first(), merged(groups)) else { return Vec::new() };
     let (what, advice) = if main.activity == Activity::Call(CallKind::Synchronise) {
         (
-            "waits",
+            "repeated waits",
             "Wait only where the host needs a result: work on one stream runs in order without it. In PyTorch, look for \
              `.item()`, `.cpu()` and printing of tensors.",
         )
@@ -35,13 +35,8 @@ pub(super) fn rule(case: &mut Case<'_>) -> Vec<Finding> {
              use asynchronous copies of pinned memory, and read their results a step later.",
         )
     };
-    let title = format!(
-        "GPU idle for {} around {} {what}, mostly {}",
-        duration(gaps.tally.ns),
-        count(gaps.tally.count),
-        quoted(&main.name)
-    );
-    let title = if calls.len() == 1 { title.replacen(", mostly ", " in ", 1) } else { title };
+    let most = if calls.len() > 1 { "mostly " } else { "" };
+    let title = format!("GPU idle for {} around {what}, {most}{}", duration(gaps.tally.ns), quoted(&main.name));
     let each = calls.iter().take(3).map(|(call, tally)| {
         format!("{}: {} of {} on average", quoted(&call.name), counted(tally.count, "gap"), tally.mean())
     });

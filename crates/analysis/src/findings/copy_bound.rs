@@ -1,35 +1,65 @@
 //! `copy-bound`: copies and memsets during which nothing is computed.
 
+use std::collections::BTreeMap;
+
 use gpusight_model::units::{bytes, counted, duration, percent, share};
-use gpusight_model::{Direction, HostMemory, Id, Interval};
+use gpusight_model::{Direction, HostMemory, Id, Interval, Union};
 
 use super::case::Case;
 use super::finding::BINDING;
 use super::{Finding, Kind};
 use crate::breakdown::Class;
-use crate::transfers::{Route, Traffic, traffic};
+use crate::cover::Cover;
+use crate::transfers::{Route, Traffic};
 
 /// Copies below this size take about as long as empty ones.
 pub(super) const SMALL_BYTES: f64 = 64_000.0;
 
-/// The routes that `wanted` picks, the longest first.
-pub(super) fn routes(case: &Case<'_>, wanted: impl Fn(Route) -> bool) -> Vec<(Route, Traffic)> {
-    let mut routes: Vec<_> = traffic(case.gpu).into_iter().filter(|route| wanted(route.0)).collect();
-    routes.sort_by_key(|route| -route.1.total_ns);
+/// What went over one route, and for how long of that nothing was computed or communicated.
+pub(super) struct Use {
+    pub route: Route,
+    pub traffic: Traffic,
+    pub exposed_ns: i64,
+}
+
+/// The routes that `wanted` picks, the most exposed first.
+pub(super) fn routes(case: &Case<'_>, wanted: impl Fn(Route) -> bool) -> Vec<Use> {
+    let (gpu, job) = (case.gpu, case.job);
+    let kernels = gpu.work().filter(|event| job.classes[event.what.index()] <= Class::Communication);
+    let cover = Cover::of(kernels.map(|event| event.time));
+    let of_op = job.trace.ops.map(|op| Route::of(op.kind).filter(|&route| wanted(route)).zip(op.kind.bytes()));
+    let mut routes: BTreeMap<Route, (Use, Union)> = BTreeMap::new();
+    for event in gpu.work() {
+        let Some((route, bytes)) = of_op[event.what.index()] else { continue };
+        let unused = || (Use { route, traffic: Traffic::default(), exposed_ns: 0 }, Union::default());
+        let (used, union) = routes.entry(route).or_insert_with(unused);
+        used.traffic.add(bytes, event.time.duration());
+        let fresh = union.add(event.time);
+        used.exposed_ns += fresh.duration() - cover.within(fresh);
+    }
+    let mut routes: Vec<_> = routes.into_values().map(|route| route.0).collect();
+    routes.sort_by_key(|route| -route.exposed_ns);
     routes
 }
 
-/// A line for each of the routes that take most of the time.
-pub(super) fn describe(routes: &[(Route, Traffic)]) -> Vec<String> {
-    let total_ns: i64 = routes.iter().map(|route| route.1.total_ns).sum();
-    let line = |(route, traffic): &(Route, Traffic)| {
+impl Use {
+    /// A line of evidence.
+    pub fn describe(&self) -> String {
+        let Self { route, traffic, exposed_ns } = self;
         let (size, time) = (bytes(traffic.bytes), duration(traffic.total_ns));
         let rate = traffic.bandwidth().map_or(String::new(), |rate| format!(", at {}/s", bytes(rate)));
+        let is_partly = share(*exposed_ns, traffic.total_ns) < 90.0;
+        let exposed = if is_partly { format!("; {} of it exposed", duration(*exposed_ns)) } else { String::new() };
         let mut phrase = route.phrase();
         phrase[..1].make_ascii_uppercase();
-        format!("{phrase}: {size} in {}, {time}{rate}", counted(traffic.count, "transfer"))
-    };
-    routes.iter().take(3).filter(|route| 20 * route.1.total_ns >= total_ns).map(line).collect()
+        format!("{phrase}: {size} in {}, {time}{rate}{exposed}", counted(traffic.count, "transfer"))
+    }
+}
+
+/// A line for each of the routes that are exposed most.
+pub(super) fn describe(routes: &[Use]) -> Vec<String> {
+    let exposed_ns: i64 = routes.iter().map(|route| route.exposed_ns).sum();
+    routes.iter().take(3).filter(|route| route.exposed_ns >= exposed_ns / 10).map(Use::describe).collect()
 }
 
 /// From the first to the last work of these classes.
@@ -46,7 +76,9 @@ pub(super) fn rule(case: &mut Case<'_>) -> Vec<Finding> {
         return Vec::new();
     }
     let routes = routes(case, |route| !matches!(route, Route::Copy(direction, _) if direction.is_migration()));
-    let (Some(&(route, main)), Some(window)) = (routes.first(), hull(case, &CLASSES)) else { return Vec::new() };
+    let (Some(&Use { route, traffic: main, .. }), Some(window)) = (routes.first(), hull(case, &CLASSES)) else {
+        return Vec::new();
+    };
     let compute_ns = case.time.breakdown.of_class(Class::Compute);
     let advice = match route {
         Route::Memset => "Clear less memory, or let the kernel that first uses it write all of it.",

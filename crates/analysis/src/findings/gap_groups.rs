@@ -10,7 +10,9 @@ use crate::{CallKind, Gpu, Job, quoted};
 
 /// Up to here, host code in a gap is the ordinary cost of getting to the next launch: an eager framework takes 10 to
 /// 200 µs for each. A longer gap means that the host did something else.
-pub(super) const SHORT_NS: i64 = 250_000;
+const SHORT_NS: i64 = 250_000;
+/// Up to here, a gap beside a migration is the handling of page faults.
+const FAULT_NS: i64 = 1_000_000;
 /// Up to here, a gap before work that is already queued is the GPU's own time to start it.
 const HANDOVER_NS: i64 = 20_000;
 
@@ -39,8 +41,8 @@ impl Group {
                 | Activity::Call(CallKind::Allocate | CallKind::Free | CallKind::LoadCode)
         );
         match gap.wait {
+            _ if gap.at_migration && gap.time.duration() <= FAULT_NS => Self::Migration,
             _ if gap.time.duration() > SHORT_NS => Self::Caused(gap.main.cause),
-            _ if gap.at_migration => Self::Migration,
             _ if is_special => Self::Caused(gap.main.cause),
             Some(call) => Self::AfterWait(call),
             None if activity == Activity::Queued && gap.time.duration() > HANDOVER_NS => Self::Caused(gap.main.cause),

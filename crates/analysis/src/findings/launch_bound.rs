@@ -13,9 +13,8 @@ const LEAST_GAPS: usize = 10;
 const HANDOVER_PERCENT: f64 = 15.0;
 
 pub(super) fn rule(case: &mut Case<'_>) -> Vec<Finding> {
-    let late = merged(case.gaps.take(|group, gaps| group == Group::LateLaunch && gaps.tally.count >= LEAST_GAPS));
-    let queued =
-        merged(case.gaps.take(|group, _| group == Group::Handover)).filter(|gaps| gaps.tally.count >= LEAST_GAPS);
+    let [late, queued] = [Group::LateLaunch, Group::Handover]
+        .map(|wanted| merged(case.gaps.take(|group, gaps| group == wanted && gaps.tally.count >= LEAST_GAPS)));
     let [late_ns, queued_ns] = [&late, &queued].map(|gaps| gaps.as_ref().map_or(0, |gaps| gaps.tally.ns));
     let Some(tally) = [&late, &queued].into_iter().flatten().map(|gaps| gaps.tally).reduce(|a, b| a.and(b)) else {
         return Vec::new();

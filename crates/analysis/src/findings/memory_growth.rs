@@ -23,13 +23,9 @@ fn least_in(usage: &Usage, time: Interval) -> u64 {
 fn growth(case: &Case<'_>, usage: &Usage, run: Interval) -> Option<Finding> {
     let length = Some(run.duration() / STRETCHES).filter(|&length| length > 0)?;
     let stretch = |at| Interval::new(run.start + at * length, run.start + (at + 1) * length - 1);
-    // The program frees everything as it ends, so the last stretch is judged by its start alone.
-    let least = |at| {
-        least_in(
-            usage,
-            if at + 1 == STRETCHES { Interval::new(stretch(at).start, stretch(at).start) } else { stretch(at) },
-        )
-    };
+    // The program frees everything as it ends, so the last stretch is judged by its first half.
+    let first_half = |time: Interval| Interval::new(time.start, time.start + length / 2);
+    let least = |at| least_in(usage, if at + 1 == STRETCHES { first_half(stretch(at)) } else { stretch(at) });
     let levels: Vec<u64> = (0..STRETCHES).map(least).collect();
     let (first, last) = (levels[0], levels[levels.len() - 1]);
     // The first stretch may hold the start-up, so growth is measured from the second.
@@ -40,7 +36,10 @@ fn growth(case: &Case<'_>, usage: &Usage, run: Interval) -> Option<Finding> {
     }
     let per_ns = grown as f64 / ((STRETCHES - 2) * length) as f64;
     let rate = match &case.time.steps {
-        Some(steps) => format!("{} a step", bytes(per_ns * run.duration() as f64 / steps.summary.count as f64)),
+        Some(steps) => {
+            let begun = |at| steps.all.partition_point(|step| step.time.start <= stretch(at).start);
+            format!("{} a step", bytes(grown as f64 / (begun(STRETCHES - 1) - begun(1)).max(1) as f64))
+        }
         None => format!("{} a second", bytes(per_ns * 1e9)),
     };
     let (from, to) = (duration(stretch(1).start), duration(stretch(STRETCHES - 1).start));

@@ -4,7 +4,7 @@ use gpusight_model::HostMemory;
 use gpusight_model::units::{bytes, duration};
 
 use super::case::Case;
-use super::copy_bound::{SMALL_BYTES, describe, hull, routes};
+use super::copy_bound::{SMALL_BYTES, Use, describe, hull, routes};
 use super::{Finding, Kind};
 use crate::breakdown::Class;
 use crate::transfers::Route;
@@ -15,7 +15,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Vec<Finding> {
         return Vec::new();
     }
     let pageable = routes(case, |route| matches!(route, Route::Copy(_, Some(HostMemory::Pageable))));
-    let (Some(&(Route::Copy(direction, _), main)), Some(window)) =
+    let (Some(&Use { route: Route::Copy(direction, _), traffic: main, .. }), Some(window)) =
         (pageable.first(), hull(case, &[Class::PageableCopy]))
     else {
         return Vec::new();
@@ -25,7 +25,8 @@ pub(super) fn rule(case: &mut Case<'_>) -> Vec<Finding> {
         return Vec::new();
     }
     let pinned = routes(case, |route| route == Route::Copy(direction, Some(HostMemory::Pinned)));
-    let faster = pinned.first().and_then(|route| route.1.bandwidth()).filter(|&rate| Some(rate) > main.bandwidth());
+    let faster =
+        pinned.first().and_then(|route| route.traffic.bandwidth()).filter(|&rate| Some(rate) > main.bandwidth());
     let title = format!("Copies of pageable memory take {} in which nothing is computed", duration(cost));
     let advice = "Pin the host's buffers (`cudaMallocHost`, `cudaHostRegister`, or `pin_memory=True` in PyTorch). Pinned \
                   copies are faster, and can run beside kernels.";

@@ -7,31 +7,24 @@ use gpusight_model::units::duration;
 use gpusight_model::{Id, Interval, WorkKind};
 
 use super::case::{ByName, Case, total};
-use super::copy_bound::{describe, hull, routes};
+use super::copy_bound::{Use, hull, routes};
 use super::gap_groups::{Group, merged};
 use super::{Finding, Kind};
 use crate::breakdown::Class;
+use crate::cover::Cover;
 use crate::transfers::Route;
 
 /// Charges the compute time during migrations that the program did not ask for.
 fn stalls(case: &mut Case<'_>) -> ByName {
     let (gpu, job) = (case.gpu, case.job);
-    let mut migrations: Vec<Interval> = Vec::new();
     let on_demand = job
         .trace
         .ops
         .map(|op| matches!(op.kind, WorkKind::Copy { direction, prefetch: false, .. } if direction.is_migration()));
-    for event in gpu.work().filter(|event| on_demand[event.what.index()]) {
-        match migrations.last_mut() {
-            Some(last) if event.time.start <= last.end => *last = last.hull(event.time),
-            _ => migrations.push(event.time),
-        }
-    }
+    let migrations = Cover::of(gpu.work().filter(|event| on_demand[event.what.index()]).map(|event| event.time));
     let mut stalls = ByName::default();
     for (position, event) in gpu.work().enumerate() {
-        let own = Interval::new(event.time.end - case.uncharged(position), event.time.end);
-        let later = migrations[migrations.partition_point(|migration| migration.end <= own.start)..].iter();
-        let ns = later.map_while(|migration| migration.intersection(own)).map(Interval::duration).sum();
+        let ns = migrations.within(Interval::new(event.time.end - case.uncharged(position), event.time.end));
         if ns > 0 {
             stalls.add(job.trace.ops[event.what].name, event.time, case.charge(position, ns));
         }
@@ -64,10 +57,8 @@ pub(super) fn rule(case: &mut Case<'_>) -> Vec<Finding> {
             duration(idle_ns)
         ));
     }
-    evidence.extend(describe(&routes(
-        case,
-        |route| matches!(route, Route::Copy(direction, _) if direction.is_migration()),
-    )));
+    let routes = routes(case, |route| matches!(route, Route::Copy(direction, _) if direction.is_migration()));
+    evidence.extend(routes.into_iter().map(|route| Use { exposed_ns: route.traffic.total_ns, ..route }.describe()));
     let title = format!("Migration of unified memory costs up to {}", duration(cost));
     let advice = "Move the data before it is needed with `cudaMemPrefetchAsync`, and keep the host from touching it \
                   between kernels. `cudaMemAdvise` keeps read-only data on both sides.";

@@ -5,6 +5,7 @@
 //! GPU's where it does not.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use gpusight_model::{Id, Interval, NameId, RangeStyle, ThreadId};
 use rustc_hash::FxHashMap;
@@ -16,7 +17,7 @@ use crate::{Gpu, Job, quoted};
 
 /// Words by which programs name their steps.
 const STEP_WORDS: [&str; 8] = ["step", "iter", "frame", "batch", "tick", "cycle", "infer", "request"];
-/// The outermost repeated range is preferred if there are this many; fewer say little about the spread.
+/// A range whose name does not call it a step must repeat this often. The outermost that does is preferred.
 const ENOUGH_STEPS: usize = 5;
 
 /// The launches of one process for one GPU, in the order of their calls.
@@ -192,20 +193,21 @@ pub(super) fn find(job: &Job<'_>, gpu: &Gpu<'_>) -> Option<(Source, Vec<Step>)> 
     good.into_iter().find_map(|candidate| {
         let (steps, mut counts) = steps(job, gpu, &launched, candidate, &all);
         steps.get(LEAST_STEPS - 1)?;
-        // Numbered phases fold to one name too, but each launches something else.
-        let usual = quantile(&mut counts, 0.5);
-        let alike = counts.iter().filter(|&&count| (count as f64 - usual).abs() <= 0.2 * usual).count();
-        let first_names = steps.iter().filter_map(|step| {
-            gpu.part(gpu.first_at(step.time.start)..gpu.count())
-                .find(|event| job.trace.ops[event.what].kind.is_compute())
-        });
-        let mut firsts: Vec<_> = first_names.take(100).map(|event| job.trace.ops[event.what].name).collect();
-        let count = firsts.len();
-        firsts.sort();
-        firsts.dedup();
-        let is_regular = 3 * alike >= 2 * counts.len() && 3 * firsts.len() <= 2 * count;
-        (is_named_so(candidate) || is_regular).then(|| (source(job, candidate), steps))
+        (is_named_so(candidate) || is_regular(job, gpu, &steps, &mut counts)).then(|| (source(job, candidate), steps))
     })
+}
+
+/// Numbered phases fold to one name too, but launch different amounts of work, and each begins with another kernel.
+fn is_regular(job: &Job<'_>, gpu: &Gpu<'_>, steps: &[Step], launches: &mut [i64]) -> bool {
+    let usual = quantile(launches, 0.5);
+    let alike = launches.iter().filter(|&&count| (count as f64 - usual).abs() <= 0.2 * usual).count();
+    let first_kernel = |step: &Step| {
+        let mut ops = gpu.starting_in(step.time).map(|(_, event)| job.trace.ops[event.what]);
+        ops.find(|op| op.kind.is_compute()).map(|op| op.name)
+    };
+    let sample = &steps[..steps.len().min(100)];
+    let firsts: BTreeSet<_> = sample.iter().map(first_kernel).collect();
+    steps.len() >= ENOUGH_STEPS && 3 * alike >= 2 * steps.len() && 3 * firsts.len() <= 2 * sample.len()
 }
 
 /// The ranges called `name`, counters aside; else those whose names begin so; else those that have it in their names.

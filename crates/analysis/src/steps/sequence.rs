@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 
 use gpusight_model::{Id, Interval, NameId, WorkKind};
+use rustc_hash::FxHashMap;
 
 use super::{LEAST_STEPS, Source, Step};
 use crate::summary::{Groups, quantile};
@@ -18,8 +19,9 @@ const LEAST_PURITY: f64 = 0.7;
 const LEAST_COVER: f64 = 0.4;
 /// A kernel may be launched up to so many times in the step that it begins.
 const MOST_PER_STEP: usize = 4;
-/// Among so many stretches, being equally long is no chance, and enough to be alike.
+/// Among so many stretches, it is enough that they are about equally long, and share this much with their neighbours.
 const MANY: usize = 8;
+const LEAST_SHARED: f64 = 0.75;
 
 /// A GPU's kernels and graphs in order, where the nodes of one graph launch count as one.
 struct Launches {
@@ -38,6 +40,8 @@ struct Candidate {
     example: [usize; 2],
     purity: f64,
     cover: f64,
+    /// Whether it is pure enough by the stretches that hold exactly the same kernels.
+    is_exact: bool,
 }
 
 fn hash(name: usize) -> i64 {
@@ -116,12 +120,10 @@ impl Launches {
         let example =
             stretches().find(|&stretch| weight(stretch) == 1.0 && length(stretch) == usual).unwrap_or(example);
         let alike = stretches().filter(|&stretch| weight(stretch) > 0.0).count();
-        (purity >= LEAST_PURITY && alike >= 2).then(|| Candidate {
-            starts: starts().map(|start| start as u32).collect(),
-            example,
-            purity,
-            cover,
-        })
+        let exact: f64 = stretches().filter(|&stretch| weight(stretch) == 1.0).map(length).sum();
+        let is_exact = exact >= LEAST_PURITY * length([first, last]);
+        let starts = || starts().map(|start| start as u32).collect();
+        (purity >= LEAST_PURITY && alike >= 2).then(|| Candidate { starts: starts(), example, purity, cover, is_exact })
     }
 
     /// The good candidates among launches grouped by `key`, which is below `keys`.
@@ -157,6 +159,19 @@ impl Launches {
     }
 }
 
+/// Whether a few neighbouring steps from the middle of the run have most of their kernels in common.
+fn share_kernels(candidate: &Candidate, name: impl Fn(usize) -> NameId) -> bool {
+    let starts = &candidate.starts[candidate.starts.len() / 2..];
+    let share = |edges: &[u32]| {
+        let mut balance: FxHashMap<NameId, i64> = FxHashMap::default();
+        for launch in edges[0]..edges[2] {
+            *balance.entry(name(launch as usize)).or_default() += if launch < edges[1] { 1 } else { -1 };
+        }
+        1.0 - balance.values().map(|count| count.abs()).sum::<i64>() as f64 / f64::from(edges[2] - edges[0])
+    };
+    starts.windows(3).take(3).filter(|edges| share(edges) >= LEAST_SHARED).count() >= 2
+}
+
 /// Loops nest, as layers do in a training step. An outer one is the step if it does much that the inner one does not;
 /// if it adds only a kernel or two, as logging every tenth step does, the inner one is.
 fn best(launches: &Launches, name: impl Fn(usize) -> NameId, mut candidates: Vec<Candidate>) -> Option<Candidate> {
@@ -167,6 +182,7 @@ fn best(launches: &Launches, name: impl Fn(usize) -> NameId, mut candidates: Vec
     candidates
         .sort_by_key(|candidate| (length(candidate), -(candidate.purity * 25.0).round() as i64, candidate.starts[0]));
     candidates.dedup_by_key(|candidate| length(candidate));
+    candidates.retain(|candidate| candidate.is_exact || share_kernels(candidate, &name));
     candidates.into_iter().reduce(|inner, outer| {
         let inner_steps = inner
             .starts
@@ -176,7 +192,9 @@ fn best(launches: &Launches, name: impl Fn(usize) -> NameId, mut candidates: Vec
         let time =
             |candidate: &Candidate| (launches.sums[candidate.example[1]] - launches.sums[candidate.example[0]]) as f64;
         let adds_much = || {
-            names(&outer).difference(&names(&inner)).count() >= 3
+            // Steps may take turns between two or three variants, as sweeps in alternating directions do.
+            let has_variants = inner_steps <= 3 && inner_steps * length(&inner) * 20 >= 19 * length(&outer);
+            !has_variants && names(&outer).difference(&names(&inner)).count() >= 3
                 || (inner_steps * length(&inner)) as f64 <= 0.9 * length(&outer) as f64
                 || inner_steps <= 3 && inner_steps as f64 * time(&inner) <= 0.9 * time(&outer)
         };
@@ -204,7 +222,7 @@ pub(super) fn find(job: &Job<'_>, gpu: &Gpu<'_>) -> Option<(Source, Vec<Step>)> 
     let choose = |candidates| best(&launches, name, candidates);
     let chosen = choose([by_op(1), by_name(1)].concat())
         .or_else(|| choose(any_graph()))
-        .or_else(|| (2..=MOST_PER_STEP).find_map(|stride| choose(by_op(stride))));
+        .or_else(|| choose((2..=MOST_PER_STEP).flat_map(by_op).filter(|candidate| candidate.purity > 0.9).collect()));
     let (starts, example) = match chosen {
         Some(chosen) => (chosen.starts, chosen.example),
         // A server keeps a graph for each batch size, so its steps differ, yet each is one launch.
@@ -217,9 +235,15 @@ pub(super) fn find(job: &Job<'_>, gpu: &Gpu<'_>) -> Option<(Source, Vec<Step>)> 
         }
         None => return None,
     };
+    // Launches that run side by side, on several streams, are not one step after another.
+    let time = |launch: u32| gpu.get(launches.positions[launch as usize] as usize).time;
+    let overlaps = |pair: &&[u32]| time(pair[0]).duration() / 2 > time(pair[1]).start - time(pair[0]).start;
+    if 2 * starts.windows(2).filter(overlaps).count() >= starts.len() {
+        return None;
+    }
     let first = starts[0] as usize;
     let source = if launches.is_graph[first] { Source::Graphs } else { Source::Sequence(name(first)) };
-    Some((source, launches.steps(gpu, &starts, example))).filter(|(_, steps)| steps.len() >= LEAST_STEPS - 1)
+    Some((source, launches.steps(gpu, &starts, example))).filter(|(_, steps)| steps.len() >= LEAST_STEPS)
 }
 
 /// Steps from each launch to the next of the kernel that has this name or label, or else has it in its name.

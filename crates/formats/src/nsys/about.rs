@@ -103,19 +103,25 @@ fn diagnostics(reader: &mut Reader<'_>) -> Result<(), Error> {
         if let (WARNING | ERROR, Some(text)) = (row.number(0), row.text(2)) {
             let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
             let pid = Some(thread_of(row.number(1)).pid).filter(|&pid| pid != 0);
-            reader.trace.diagnostics.push(Diagnostic { severity: severity(&text), text: format!("nsys: {text}"), pid });
+            reader.trace.diagnostics.push(Diagnostic {
+                severity: severity(&text, reader.database),
+                text: format!("nsys: {text}"),
+                pid,
+            });
         }
     })
 }
 
 /// Most of nsys's warnings are about things that were not asked for, such as OpenGL. A few say that events were lost.
-fn severity(text: &str) -> Severity {
+fn severity(text: &str, database: &Database) -> Severity {
     let text = text.to_lowercase();
     let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
     match () {
         () if !mentions(&["not all", "dropped", "lost", "overflow", "incomplete", "missing"]) => Severity::Notice,
         () if mentions(&["cuda", "cupti"]) => Severity::GpuDataSuspect,
-        () if mentions(&["nvtx", "os runtime"]) => Severity::HostDataSuspect,
+        // It says so also of a program that makes no such events.
+        () if mentions(&["nvtx"]) && database.has("NVTX_EVENTS") => Severity::HostDataSuspect,
+        () if mentions(&["os runtime"]) && database.has("OSRT_API") => Severity::HostDataSuspect,
         () => Severity::Notice,
     }
 }

@@ -35,7 +35,7 @@ pub fn steps(job: &Job<'_>, gpus: &[GpuTime], trace_name: &str) -> Option<Scene>
         page.y += 12.0;
         is_cut |= panel(&mut page, gpu, steps);
     }
-    page.axis_title(Rect::new(LEFT, 0.0, WIDTH - MARGIN - LEFT, 0.0), "step");
+    page.axis_title(Rect::new(LEFT, 0.0, WIDTH - MARGIN - LEFT, 0.0), "step, counted from 1");
     let y = page.take(0.0, 0.0, 26.0).y + 14.0;
     let used = |part: usize| gpus.iter().flat_map(|gpu| &gpu.step_breakdowns).any(|step| step.parts()[part] > 0);
     let mut keys: Vec<_> =
