@@ -38,6 +38,12 @@ class Case:
         self.megabytes = max(self.megabytes, usage.ru_maxrss * 1024 / 1e6)
         return seconds
 
+    def warm(self) -> None:
+        """Reads the trace, which the system may have dropped from its cache since the last round."""
+        with open(self.command[-1], "rb", buffering=0) as trace:
+            while trace.read(1 << 20):
+                pass
+
     @property
     def seconds(self) -> float:
         return statistics.median(self.times)
@@ -107,11 +113,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         cases = all_cases(args.gpusight, args.nsys, Path(args.traces), scratch)
         cases = {name: case for name, case in cases.items() if name in needed}
-        for case in cases.values():
-            case.run()  # Warms the page cache.
         for number in range(args.rounds):
             print(f"round {number + 1} of {args.rounds}", file=sys.stderr)
             for case in cases.values():
+                case.warm()
                 case.times += [case.run() for _ in range(case.runs_per_round)]
 
     print("| Command | Median time | Peak memory | Ratio | Target |\n|---|---:|---:|---|---|")

@@ -1,7 +1,7 @@
 //! The system's allocator, asking Linux for huge pages under large blocks.
 //!
-//! Columns of events are written once, from front to back. With ordinary pages, the faults on first touching them are
-//! a seventh of all the time that `stats` takes.
+//! Columns of events are written once, from front to back. With ordinary pages, the faults on first touching them make
+//! `stats` and `plot` about a tenth slower.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};

@@ -2,7 +2,7 @@
 
 use std::iter::Sum;
 
-use gpusight_model::{HostMemory, Id, Interval, Trace, Union, WorkKind};
+use gpusight_model::{HostMemory, Id, Interval, Trace, WorkKind};
 
 use crate::Gpu;
 
@@ -105,16 +105,22 @@ impl Sum for Breakdown {
 
 /// The breakdown of each of `windows`, which are in order and do not overlap.
 pub fn within(gpu: &Gpu<'_>, classes: &[Class], windows: impl IntoIterator<Item = Interval>) -> Vec<Breakdown> {
-    // The union at each position is that of its class and all earlier ones.
-    let mut unions = [Union::default(); CLASSES];
-    let mut work = gpu.work().peekable();
-    let mut covered_until = |time: i64| {
-        while let Some(event) = work.next_if(|event| event.time.start < time) {
-            for union in &mut unions[classes[event.what.index()] as usize..] {
-                union.add(event.time);
+    // At each position, the length and the end of the union of its class and all earlier ones.
+    let (mut lengths, mut ends, mut next) = ([0; CLASSES], [Interval::ALL.start; CLASSES], 0);
+    let mut covered_until = |time: i64| -> [i64; CLASSES] {
+        for event in gpu.part(next..gpu.count()) {
+            if event.time.start >= time {
+                break;
             }
+            let first = classes[event.what.index()] as usize;
+            for class in 0..CLASSES {
+                let end = if class >= first { ends[class].max(event.time.end) } else { ends[class] };
+                lengths[class] += (end - ends[class].max(event.time.start)).max(0);
+                ends[class] = end;
+            }
+            next += 1;
         }
-        unions.map(|union| union.covered() - union.hull().map_or(0, |hull| (hull.end - time).max(0)))
+        std::array::from_fn(|class| lengths[class] - (ends[class] - time).max(0))
     };
     let breakdown = |window: Interval| {
         let (before, after) = (covered_until(window.start), covered_until(window.end));

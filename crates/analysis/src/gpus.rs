@@ -36,13 +36,13 @@ impl Gpu<'_> {
     }
 
     /// The row of [`Trace::work`] that is this GPU's work number `position`.
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, position: usize) -> usize {
         self.rows.as_ref().map_or(position, |rows| rows[position] as usize)
     }
 
     /// Its work number `position`.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, position: usize) -> Event<OpId, StreamId> {
         self.trace.work.get(self.row(position))
     }
@@ -59,15 +59,18 @@ impl Gpu<'_> {
     }
 
     /// All its work.
-    #[inline]
+    #[inline(always)]
     pub fn work(&self) -> impl Iterator<Item = Event<OpId, StreamId>> + Clone + '_ {
         self.part(0..self.count())
     }
 
     /// Its work at these positions.
-    #[inline]
+    #[inline(always)]
     pub fn part(&self, positions: Range<usize>) -> impl Iterator<Item = Event<OpId, StreamId>> + Clone + '_ {
-        positions.map(|position| self.get(position))
+        positions.map(
+            #[inline(always)]
+            |position| self.get(position),
+        )
     }
 
     /// When it was doing anything at all.

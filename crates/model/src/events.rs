@@ -74,7 +74,7 @@ impl<W: Copy, P: Copy> Events<W, P> {
     }
 
     /// The row at this position.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Event<W, P> {
         Event {
             time: self.time(row),
@@ -85,7 +85,7 @@ impl<W: Copy, P: Copy> Events<W, P> {
     }
 
     /// When the row at this position happened.
-    #[inline]
+    #[inline(always)]
     pub fn time(&self, row: usize) -> Interval {
         Interval::new(self.start[row], self.end[row])
     }
@@ -144,35 +144,46 @@ impl<W: Copy, P: Copy> Events<W, P> {
 
     /// Sorts by start, keeping the order of rows that start together.
     ///
-    /// Rows mostly arrive as one long sorted run and a few others (the kernels, then the copies). Only the others
-    /// are sorted, and merged in from the back, so the long run is never copied to a second buffer.
+    /// Rows mostly arrive in sorted runs (the kernels, then the copies). Each run is merged in from the back, so the rows
+    /// before it are never copied to a second buffer. If that would move rows too often, all the rest become one run.
     pub fn sort(&mut self) {
-        let Some(run) = self.start.windows(2).position(|pair| pair[0] > pair[1]).map(|last| last + 1) else { return };
-        let mut rest: Vec<u32> = (run as u32..self.len() as u32).collect();
-        rest.sort_by_key(|&row| self.start[row as usize]);
-        let mut before = 0;
-        let slots: Vec<u32> = rest
-            .iter()
-            .map(|&row| {
+        let end_of_run = |start: &[i64], from: usize| {
+            start[from..].windows(2).position(|pair| pair[0] > pair[1]).map_or(start.len(), |last| from + last + 1)
+        };
+        let (mut sorted, mut moves) = (end_of_run(&self.start, 0), 4 * self.len());
+        let (mut run, mut slots) = (Vec::new(), Vec::new());
+        while sorted < self.len() {
+            let mut end = end_of_run(&self.start, sorted);
+            let mut before = self.start[..sorted].partition_point(|&start| start <= self.start[sorted]);
+            run.clear();
+            if let Some(left) = moves.checked_sub(end - before) {
+                run.extend(sorted as u32..end as u32);
+                moves = left;
+            } else {
+                (before, end) = (0, self.len());
+                run.extend(sorted as u32..end as u32);
+                run.sort_by_key(|&row| self.start[row as usize]);
+            }
+            slots.clear();
+            slots.extend(run.iter().map(|&row| {
                 let start = self.start[row as usize];
-                before += self.start[before..run].iter().take_while(|&&other| other <= start).count();
+                before += self.start[before..sorted].iter().take_while(|&&other| other <= start).count();
                 before as u32
-            })
-            .collect();
-        merge(&mut self.start, &rest, &slots);
-        merge(&mut self.end, &rest, &slots);
-        merge(&mut self.what, &rest, &slots);
-        merge(&mut self.place, &rest, &slots);
-        if !self.correlation.is_empty() {
-            merge(&mut self.correlation, &rest, &slots);
+            }));
+            merge(&mut self.start[..end], &run, &slots);
+            merge(&mut self.end[..end], &run, &slots);
+            merge(&mut self.what[..end], &run, &slots);
+            merge(&mut self.place[..end], &run, &slots);
+            self.correlation.get_mut(..end).into_iter().for_each(|column| merge(column, &run, &slots));
+            sorted = end;
         }
     }
 }
 
-/// Moves row `rest[i]`, from the column's tail, to just after the first `slots[i]` rows of its head.
-fn merge<T: Copy>(column: &mut [T], rest: &[u32], slots: &[u32]) {
-    let moved: Vec<T> = rest.iter().map(|&row| column[row as usize]).collect();
-    let mut head = column.len() - rest.len();
+/// Moves row `run[i]`, from the column's tail, to just after the first `slots[i]` rows of its head.
+fn merge<T: Copy>(column: &mut [T], run: &[u32], slots: &[u32]) {
+    let moved: Vec<T> = run.iter().map(|&row| column[row as usize]).collect();
+    let mut head = column.len() - run.len();
     for (earlier, (&value, &slot)) in moved.iter().zip(slots).enumerate().rev() {
         let slot = slot as usize;
         if slot < head {

@@ -21,24 +21,46 @@ pub struct PixelRow {
     pixels_per_ns: f64,
     union: Union,
     pixels: Vec<Pixel>,
+    /// The pixel where the last event began, and a time that lies wholly in it.
+    current: (usize, Interval),
 }
 
 impl PixelRow {
     /// An empty row of `width` pixels, at least one.
     pub fn new(window: Interval, width: usize) -> Self {
         let pixels_per_ns = width as f64 / window.duration().max(1) as f64;
-        Self { window, pixels_per_ns, union: Union::default(), pixels: vec![Pixel::default(); width] }
+        Self {
+            window,
+            pixels_per_ns,
+            union: Union::default(),
+            pixels: vec![Pixel::default(); width],
+            current: (0, Interval::new(1, 0)),
+        }
     }
 
     /// Adds an event. Its `weight` is usually its duration.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, time: Interval, weight: f64) {
+        // Where events are many, nearly all fall within the pixel of the one before.
+        if self.current.1.contains(time) {
+            let pixel = &mut self.pixels[self.current.0];
+            pixel.busy += self.union.add(time).duration() as f64 * self.pixels_per_ns;
+            pixel.heaviest =
+                Some(pixel.heaviest.map_or(weight, |heaviest| if heaviest < weight { weight } else { heaviest }));
+        } else {
+            self.add_across(time, weight);
+        }
+    }
+
+    fn add_across(&mut self, time: Interval, weight: f64) {
         let Some(visible) = time.intersection(self.window) else { return };
         let fresh = self.union.add(visible);
         let position = |time: i64| (time - self.window.start) as f64 * self.pixels_per_ns;
         let (left, right) = (position(visible.start), position(visible.end));
         let (fresh_left, fresh_right) = (position(fresh.start), position(fresh.end));
         let first = (left as usize).min(self.pixels.len() - 1);
+        let until = self.window.start + ((first + 1) as f64 / self.pixels_per_ns) as i64 - 1;
+        self.current = (first, Interval::new(visible.start, until.min(self.window.end)));
         for (x, pixel) in self.pixels.iter_mut().enumerate().skip(first) {
             let edge = x as f64;
             pixel.busy += (fresh_right.min(edge + 1.0) - fresh_left.max(edge)).max(0.0);

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use gpusight_analysis::diagnosis::{self, GpuTime};
 use gpusight_analysis::ranking::Ranking;
-use gpusight_analysis::{Habits, Job, gpus, memory};
+use gpusight_analysis::{Habits, Job, breakdown, gpus, memory};
 use gpusight_model::{Needs, Progress};
 use gpusight_render::plots::{self, ColourBy, Subject};
 use gpusight_render::{ImageFormat, Palette, Scene};
@@ -116,17 +116,17 @@ pub fn run(args: &Args) -> Result<()> {
 
     let progress = ProgressBar::start();
     progress.begin("drawing", None);
-    let (job, gpus) = (Job::new(trace), gpus(trace));
-    let habits = || gpus.par_iter().map(|gpu| Habits::of(gpu, &job.classes)).collect::<Vec<_>>();
-    let (times, habits) = rayon::join(|| GpuTime::of(&job, &gpus, args.step.name()), habits);
-    let times = times.with_context(|| loaded.path.display().to_string())?;
-    let slow: Vec<_> =
-        (0..gpus.len()).map(|at| habits[at].slow_launches(&gpus[at], times[at].steps.as_ref())).collect();
-    let rank = |gpu| {
-        let ranking = Ranking::of(&gpu, args.threshold);
-        (gpu, ranking)
+    let gpus = gpus(trace);
+    let with_steps = || {
+        let job = Job::new(trace);
+        GpuTime::of(&job, &gpus, args.step.name()).map(|times| (job, times))
     };
-    let gpus: Vec<_> = gpus.into_par_iter().map(rank).collect();
+    let study = |gpu| (Ranking::of(gpu, args.threshold), Habits::of(gpu, &breakdown::classes(trace)));
+    let (with_steps, studies) = rayon::join(with_steps, || gpus.par_iter().map(study).collect::<Vec<_>>());
+    let (job, times) = with_steps.with_context(|| loaded.path.display().to_string())?;
+    let slow: Vec<_> =
+        (0..gpus.len()).map(|at| studies[at].1.slow_launches(&gpus[at], times[at].steps.as_ref())).collect();
+    let gpus: Vec<_> = gpus.into_iter().zip(studies).map(|(gpu, (ranking, _))| (gpu, ranking)).collect();
     let name = format!("{}{}", loaded.description(), args.trace.read.filters.description());
     let subject = Subject::new(trace, &name, &gpus, args.threshold);
     let colour_by = match args.color_by {

@@ -82,7 +82,11 @@ pub fn find(job: &Job<'_>, gpus: &[Gpu<'_>], name: Option<&str>) -> Result<Vec<O
     let of_gpu = |gpu| {
         let (source, all) = match name {
             Some(name) => ranges::named(job, gpu, name).or_else(|| sequence::named(job, gpu, name)),
-            None => ranges::find(job, gpu).or_else(|| sequence::find(job, gpu)),
+            None => {
+                // Many traces have ranges and no steps in them, so neither search waits for the other.
+                let (by_ranges, by_sequence) = rayon::join(|| ranges::find(job, gpu), || sequence::find(job, gpu));
+                by_ranges.or(by_sequence)
+            }
         }?;
         let mut durations: Vec<i64> = all.iter().map(|step| step.time.duration()).collect();
         let warm_up = warm_up(&durations);

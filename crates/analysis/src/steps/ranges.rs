@@ -44,10 +44,12 @@ struct Candidate {
 
 fn launched(job: &Job<'_>, gpu: &Gpu<'_>) -> FxHashMap<u32, Launched> {
     let trace = job.trace;
-    let mut calls: FxHashMap<u32, Vec<(u32, u32)>> = FxHashMap::default();
+    let pids: Vec<u32> = BTreeSet::from_iter(trace.streams.map(|stream| stream.pid)).into_iter().collect();
+    let of_stream = trace.streams.map(|stream| pids.partition_point(|&pid| pid < stream.pid));
+    let mut calls = vec![Vec::new(); pids.len()];
     for (position, event) in gpu.work().enumerate() {
         if let Some(call) = job.launches.call_of(gpu.row(position)) {
-            calls.entry(trace.streams[event.place].pid).or_default().push((call as u32, position as u32));
+            calls[of_stream[event.place.index()]].push((call as u32, position as u32));
         }
     }
     let of_process = |(pid, mut calls): (u32, Vec<(u32, u32)>)| {
@@ -57,7 +59,7 @@ fn launched(job: &Job<'_>, gpu: &Gpu<'_>) -> FxHashMap<u32, Launched> {
         let sums = running_sums(durations);
         (pid, Launched { times, sums, positions: calls.into_iter().map(|call| call.1).collect() })
     };
-    calls.into_iter().map(of_process).collect()
+    pids.into_iter().zip(calls).map(of_process).collect()
 }
 
 impl Launched {

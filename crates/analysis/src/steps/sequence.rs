@@ -22,6 +22,7 @@ const MOST_PER_STEP: usize = 4;
 /// Among so many stretches, it is enough that they are about equally long, and share this much with their neighbours.
 const MANY: usize = 8;
 const LEAST_SHARED: f64 = 0.75;
+const SAMPLE: usize = 2048;
 
 /// A GPU's kernels and graphs in order, where the nodes of one graph launch count as one.
 struct Launches {
@@ -32,7 +33,6 @@ struct Launches {
     sums: Vec<i64>,
 }
 
-#[derive(Clone)]
 struct Candidate {
     /// The launches that begin steps.
     starts: Vec<u32>,
@@ -89,41 +89,41 @@ impl Launches {
 
     /// Judges steps that begin at every `stride`th of these launches.
     fn judge(&self, launches: &[i64], stride: usize) -> Option<Candidate> {
-        let starts = || launches.iter().step_by(stride).map(|&launch| launch as usize);
-        let stretches = || starts().zip(starts().skip(1)).map(|(first, last)| [first, last]);
-        let (count, first, last) = (stretches().count(), starts().next()?, starts().next_back()?);
+        let count = (launches.len() - 1) / stride;
+        let start = |step: usize| launches[step * stride] as usize;
+        let (first, last) = (start(0), start(count));
         let cover = (self.sums[last] - self.sums[first]) as f64 / self.total_ns().max(1) as f64;
         if count + 1 < LEAST_STEPS || cover < LEAST_COVER {
             return None;
         }
+        // Of very many stretches, a sample tells. It is scattered, so that no period of the program's can match it.
+        let chosen = (0..count.min(SAMPLE)).map(|n| if count <= SAMPLE { n } else { hash(n) as usize % count });
+        let stretches: Vec<[usize; 2]> = chosen.map(|step| [start(step), start(step + 1)]).collect();
+        let signatures: Vec<i64> = stretches.iter().map(|&stretch| self.signature(stretch)).collect();
+        let length = |at: usize| (stretches[at][1] - stretches[at][0]) as f64;
+        let usual = quantile(&mut (0..stretches.len()).map(|at| length(at) as i64).collect::<Vec<_>>(), 0.5);
         // Boyer and Moore's vote finds the stretch that most are like, if there is one.
-        let (mut example, mut lead) = ([first, last], 0);
-        for stretch in stretches() {
+        let (mut example, mut lead) = (0, 0);
+        for at in (0..stretches.len()).filter(|&at| (length(at) - usual).abs() <= usual / 2.0) {
             if lead == 0 {
-                example = stretch;
+                example = at;
             }
-            lead += if self.signature(stretch) == self.signature(example) { 1 } else { -1 };
+            lead += if signatures[at] == signatures[example] { 1 } else { -1 };
         }
-        let length = |[first, last]: [usize; 2]| (last - first) as f64;
-        let mut lengths: Vec<i64> = stretches().map(|stretch| length(stretch) as i64).take(1 << 12).collect();
-        let usual = quantile(&mut lengths, 0.5);
-        let weight = |stretch| match () {
-            () if self.signature(stretch) == self.signature(example)
-                && (length(example) - usual).abs() <= usual / 2.0 =>
-            {
-                1.0
-            }
-            () if count >= MANY && usual >= 10.0 && (length(stretch) - usual).abs() <= 0.1 * usual => 0.9,
-            () => 0.0,
-        };
-        let purity = stretches().map(|stretch| weight(stretch) * length(stretch)).sum::<f64>() / length([first, last]);
-        let example =
-            stretches().find(|&stretch| weight(stretch) == 1.0 && length(stretch) == usual).unwrap_or(example);
-        let alike = stretches().filter(|&stretch| weight(stretch) > 0.0).count();
-        let exact: f64 = stretches().filter(|&stretch| weight(stretch) == 1.0).map(length).sum();
-        let is_exact = exact >= LEAST_PURITY * length([first, last]);
-        let starts = || starts().map(|start| start as u32).collect();
-        (purity >= LEAST_PURITY && alike >= 2).then(|| Candidate { starts: starts(), example, purity, cover, is_exact })
+        let is_same = |at: &usize| signatures[*at] == signatures[example];
+        let is_near = |at: &usize| count >= MANY && usual >= 10.0 && (length(*at) - usual).abs() <= 0.1 * usual;
+        let scale = count as f64 / stretches.len() as f64 / (last - first) as f64;
+        let same = || (0..stretches.len()).filter(is_same);
+        let near = || (0..stretches.len()).filter(|at| !is_same(at) && is_near(at));
+        let exact = same().map(length).sum::<f64>() * scale;
+        let purity = exact + 0.9 * near().map(length).sum::<f64>() * scale;
+        (purity >= LEAST_PURITY && same().count() + near().count() >= 2).then(|| Candidate {
+            starts: (0..=count).map(|step| start(step) as u32).collect(),
+            example: stretches[example],
+            purity,
+            cover,
+            is_exact: exact >= LEAST_PURITY,
+        })
     }
 
     /// The good candidates among launches grouped by `key`, which is below `keys`.
@@ -184,11 +184,8 @@ fn best(launches: &Launches, name: impl Fn(usize) -> NameId, mut candidates: Vec
     candidates.dedup_by_key(|candidate| length(candidate));
     candidates.retain(|candidate| candidate.is_exact || share_kernels(candidate, &name));
     candidates.into_iter().reduce(|inner, outer| {
-        let inner_steps = inner
-            .starts
-            .iter()
-            .filter(|&&start| (outer.example[0]..outer.example[1]).contains(&(start as usize)))
-            .count();
+        let [before, until] = outer.example.map(|edge| inner.starts.partition_point(|&start| (start as usize) < edge));
+        let inner_steps = until - before;
         let time =
             |candidate: &Candidate| (launches.sums[candidate.example[1]] - launches.sums[candidate.example[0]]) as f64;
         let adds_much = || {
@@ -219,8 +216,13 @@ pub(super) fn find(job: &Job<'_>, gpu: &Gpu<'_>) -> Option<(Source, Vec<Step>)> 
     let by_op = |stride| launches.candidates(ops, |launch| of_kind(launch, op(launch).index(), ops), stride);
     let by_name = |stride| launches.candidates(names, |launch| of_kind(launch, name(launch).index(), names), stride);
     let any_graph = || launches.candidates(1, |launch| usize::from(!launches.is_graph[launch]), 1);
+    // Where shapes change from step to step, only a name is launched in each.
+    let mut first_tries = by_op(1);
+    if first_tries.iter().all(|candidate| candidate.purity * candidate.cover < 0.9) {
+        first_tries.extend(by_name(1));
+    }
     let choose = |candidates| best(&launches, name, candidates);
-    let chosen = choose([by_op(1), by_name(1)].concat())
+    let chosen = choose(first_tries)
         .or_else(|| choose(any_graph()))
         .or_else(|| choose((2..=MOST_PER_STEP).flat_map(by_op).filter(|candidate| candidate.purity > 0.9).collect()));
     let (starts, example) = match chosen {
