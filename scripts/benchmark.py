@@ -91,11 +91,11 @@ def all_cases(gpusight: str, nsys: str, traces: Path, scratch: str) -> dict[str,
 
     kernels = ["stats", "-r", "cuda_gpu_kern_sum", "--format", "csv"]
     cases = {"nsys stats 1M": Case([nsys, *kernels, trace("1M")])}
-    for size, runs in [("1M", 9), ("10M", 1)]:
+    for size, runs in [("1M", 9), ("10M", 3)]:
         cases[f"stats {size}"] = Case([gpusight, *kernels, trace(size)], runs)
         cases[f"plot {size}"] = Case([gpusight, "plot", "-o", scratch, trace(size)], runs)
     cases["nsys analyze 1M"] = Case([nsys, "analyze", trace("1M")])
-    for size, runs in [("1M", 3), ("10M", 1), ("nvtx-100k", 3), ("nvtx-1M", 1)]:
+    for size, runs in [("1M", 3), ("10M", 2), ("nvtx-100k", 3), ("nvtx-1M", 1)]:
         cases[f"analyze {size}"] = Case([gpusight, "analyze", trace(size)], runs)
     return cases
 

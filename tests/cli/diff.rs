@@ -66,6 +66,8 @@ fn noise_and_trifles_are_the_same() {
     let trifle = pair(BASE, Loop { kernels: &[("gemm", 2, 4 * MS), ("norm", 1, 2100 * US)], ..BASE });
     expect(&trifle, "same", "step", 1.0);
     assert_eq!(trifle.run("diff a b --min-change 0.5 --fail-above 0.5").code, Some(3));
+    let gated = pair(BASE, Loop { kernels: &[("gemm", 2, 4 * MS), ("norm", 1, 2150 * US)], ..BASE });
+    assert_eq!(gated.run("diff a b --fail-above 1").code, Some(3));
     let wild = Loop { steps: 5, jitter: 90.0, ..BASE };
     assert_eq!(pair(wild, wild).run("diff a b --format json").json()["verdict"], "same");
 }
@@ -104,6 +106,7 @@ fn a_change_hides_neither_between_steps_nor_behind_pacing() {
     expect(&pair(BASE, Loop { pause: Some(3 * MS), ..BASE }), "slower", "step", 30.0);
     let slower = Loop { kernels: &[("gemm", 2, 5 * MS), ("norm", 1, 2 * MS)], pause: Some(21 * MS), ..BASE };
     expect(&pair(Loop { pause: Some(23 * MS), ..BASE }, slower), "slower", "step", 20.0);
+    expect(&pair(Loop { pause: Some(56 * MS), ..BASE }, slower), "faster", "step", -50.0);
 }
 
 #[test]
@@ -130,6 +133,45 @@ fn without_like_steps_whole_runs_are_compared() {
     sandbox.play("a.sqlite", |script| (0..20).for_each(|_| script.kernel("add", 4096, 4 * MS)));
     sandbox.play("b.sqlite", |script| (0..80).for_each(|_| script.kernel("add", 1024, MS)));
     expect(&sandbox, "same", "run", 0.0);
+}
+
+/// Runs whose steps take as many milliseconds as the lists say.
+fn with_steps(before: &[i64], after: &[i64]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    for (name, steps) in [("a.sqlite", before), ("b.sqlite", after)] {
+        sandbox.play(name, |script| {
+            steps.iter().for_each(|ms| script.range("step", |script| script.kernel("k", 512, ms * MS)))
+        });
+    }
+    sandbox
+}
+
+#[test]
+fn large_changes_that_no_interval_shows_are_not_the_same() {
+    expect(&with_steps(&[10, 10, 10], &[11, 12, 22]), "slower", "step", 50.0);
+    let every_tenth: Vec<_> = (1..=40).map(|step| if step % 10 == 5 { 49 } else { 9 }).collect();
+    expect(&with_steps(&[10; 40], &every_tenth), "slower", "step", 30.0);
+    expect(&with_steps(&[10; 100], &[&[60; 10][..], &[10; 90]].concat()), "slower", "run", 50.0);
+}
+
+#[test]
+fn more_steps_of_the_same_length_get_a_warning_and_per_run() {
+    let sandbox = with_steps(&[10; 20], &[10; 50]);
+    assert!(expect(&sandbox, "same", "step", 0.0)["warnings"][0].as_str().unwrap().contains("--per-run"));
+    assert_eq!(sandbox.run("diff a b --per-run --fail-above 100").code, Some(3));
+}
+
+#[test]
+fn a_run_that_died_early_is_not_faster() {
+    let run = with_steps(&[10; 40], &[10; 2]).run("diff a b --fail-above 5");
+    assert!(run.code == Some(3) && run.out.starts_with("Incomparable") && run.err.contains("cut short"), "{run:?}");
+}
+
+#[test]
+fn a_filter_compares_only_what_it_keeps() {
+    let sandbox = pair(BASE, Loop { kernels: &[("gemm", 2, 6 * MS), ("norm", 1, 2 * MS)], ..BASE });
+    let verdict = |kernel| sandbox.run(&format!("diff a b --format json --kernel {kernel}")).json()["verdict"].clone();
+    assert_eq!(["norm", "gemm"].map(verdict), ["same", "slower"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::support::{MS, Sandbox, list};
 /// `a` runs from 0.006 to 1.006 ms, `b` until 2.014 on the same GPU, and `c` until 3.022 on GPU 3.
 fn sandbox() -> Sandbox {
     Sandbox::with(|script| {
-        script.range("first", |script| script.kernel("a", 1, MS));
+        script.range("first1", |script| script.kernel("a", 1, MS));
         script.synchronise();
         script.range("second", |script| script.kernel("b", 1, MS));
         script.synchronise();
@@ -25,6 +25,7 @@ fn each_keeps_what_it_says() {
         ("--device 3", "c"),
         ("--kernel ^[ac]$", "ac"),
         ("--range second", "bc"),
+        ("--range first#", "a"),
         ("--range second --device 0", "b"),
     ] {
         let stats = sandbox.run(&format!("stats t --format json {filter}")).json();

@@ -106,6 +106,31 @@ fn drift_of_a_kernel_and_of_a_step() {
 }
 
 #[test]
+fn a_fault_is_found_also_where_it_is_common() {
+    check_in_training("slow-launches", 9 * 29 * 200 * US, &["9 launches"], |script, step, fault| {
+        kernel(script, "softmax", if fault && step % 7 == 3 { 6 * MS } else { 200 * US });
+    });
+    check_in_training("drift", 30 * 600 * US, &["gets slower and stays so"], |script, step, fault| {
+        kernel(script, "hot", if fault && step >= 30 { 1600 * US } else { MS });
+    });
+    check_in_training("memory-growth", 0, &["keeps growing"], |script, step, fault| {
+        if fault && step >= 30 {
+            script.allocate(MemoryKind::Device, 10_000_000, US);
+        }
+    });
+}
+
+#[test]
+fn named_work_after_a_wait_is_not_blamed_on_the_wait() {
+    check_in_training("idle", STEPS * 208 * US, &["host code in `detokenize`"], |script, _, fault| {
+        if fault {
+            script.synchronise();
+        }
+        script.range("detokenize", |script| _ = script.spend(200 * US));
+    });
+}
+
+#[test]
 fn a_slow_step_says_what_took_the_time() {
     let words = ["`step 41`", "`retry` with 12 launches more"];
     check_in_training("slow-step", 12 * MS, &words, |script, step, fault| {

@@ -106,6 +106,20 @@ fn sequences_of_kernels() {
 }
 
 #[test]
+fn a_frame_is_the_step_and_not_its_layers() {
+    let found = steps("", |script| {
+        for _ in 0..30 {
+            launch(script, &format!("r{}n", "ab".repeat(12)));
+            script.synchronise();
+            script.os_call("poll", 7 * MS);
+        }
+    });
+    expect(&found, "kernel-sequence", 29, 33 * MS);
+    let twice = steps("", |script| launch(script, &"xabcdefghijkxy".repeat(20)));
+    expect(&twice, "kernel-sequence", 19, 14 * MS);
+}
+
+#[test]
 fn none_are_invented() {
     for (kinds, length) in [(2, 300), (3, 40), (6, 2000), (26, 100), (26, 3000), (200, 1000)] {
         let found = steps("", |script| {

@@ -6,6 +6,7 @@ use gpusight_model::text::truncate;
 use gpusight_model::{Event, Events, Id, Interval, Needs, ThreadId, Trace};
 use regex::Regex;
 
+use crate::folding::fold;
 use crate::{Launches, sums};
 
 /// What to keep. Every condition must hold; an empty list is no condition.
@@ -19,7 +20,7 @@ pub struct Filter {
     pub pids: Vec<u32>,
     /// Of all GPU work, only the kernels and graphs whose full name this matches.
     pub kernel: Option<Regex>,
-    /// What was launched or called inside ranges of this name, given as `name` or `domain:name`.
+    /// What was launched or called inside ranges of this name, given as `name`, `domain:name` or `step #`.
     pub range: Option<String>,
 }
 
@@ -146,8 +147,11 @@ impl Filter {
 
     fn scope(&self, trace: &Trace) -> Option<Scope> {
         let name = self.range.as_deref()?;
-        let chosen =
-            trace.labels.map(|label| &trace.names[label.name] == name || label.qualified(&trace.names) == name);
+        let is_folded = name.contains('#');
+        let chosen = trace.labels.map(|label| {
+            let own = &trace.names[label.name];
+            own == name || label.qualified(&trace.names) == name || is_folded && fold(own) == name
+        });
         let mut unions: Vec<Vec<Interval>> = Vec::new();
         let mut owners = BTreeMap::new();
         for range in trace.ranges.iter().filter(|range| chosen[range.what.index()]) {

@@ -1,7 +1,7 @@
 //! How long each kernel and shape usually takes on one GPU, which launches break that habit, and whether it changes.
 
 use gpusight_model::{Id, OpId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Gpu;
 use crate::breakdown::Class;
@@ -11,8 +11,9 @@ use crate::trend::Trend;
 
 /// With fewer launches than this, none can be called unusual.
 const LEAST_LAUNCHES: usize = 8;
-/// A slow launch takes this many times as long as all but the slowest tenth, and this much longer than the median.
-const SLOW_FACTOR: f64 = 3.0;
+/// A slow launch takes three times as long as all but the slowest 10%, or eight times as long as all but the slowest 30%.
+const SLOW: [(f64, usize); 2] = [(3.0, 10), (8.0, 30)];
+/// It also takes this much longer than the median.
 const LEAST_EXCESS_NS: f64 = 10_000.0;
 
 /// The habit of one kernel and shape, or of one graph.
@@ -36,8 +37,10 @@ impl Habits {
             let count = Some(durations.len()).filter(|&count| count >= LEAST_LAUNCHES)?;
             let trend = Trend::of(durations);
             let median = quantile(durations, 0.5);
-            let usual = *durations.select_nth_unstable(count - 1 - count.div_ceil(10)).1;
-            let slow_from = (SLOW_FACTOR * usual as f64).max(median + LEAST_EXCESS_NS);
+            let [far, further] = SLOW.map(|(factor, percent)| {
+                factor * *durations.select_nth_unstable(count - 1 - (count * percent).div_ceil(100)).1 as f64
+            });
+            let slow_from = far.min(further).max(median + LEAST_EXCESS_NS);
             Some(Habit { count, median_ns: median as i64, slow_from_ns: slow_from as i64, trend })
         };
         let mut habits = vec![None; classes.len()];
@@ -57,8 +60,8 @@ impl Habits {
 
     /// The positions of the launches that are far slower than others of their kernel and shape, in order.
     ///
-    /// A first launch and those of the warm-up are expected to be. So is one that recurs in nearly every step: that is
-    /// the same kernel and shape given a larger problem.
+    /// A first launch and those of the warm-up are expected to be. So are those that recur equally often in nearly
+    /// every step: that is the same kernel and shape given a larger problem.
     pub fn slow_launches(&self, gpu: &Gpu<'_>, steps: Option<&Steps>) -> Vec<usize> {
         let steady_from = steps.map_or(i64::MIN, Steps::steady_from);
         let slow_from: Vec<i64> =
@@ -72,14 +75,17 @@ impl Habits {
             }
         }
         let Some(steps) = steps.map(Steps::steady).filter(|steps| steps.len() >= 3) else { return slow };
-        // For each op, in how many steps it was slow, and the last of them.
-        let mut in_steps: FxHashMap<OpId, (usize, usize)> = FxHashMap::default();
+        let mut in_step: FxHashMap<(OpId, usize), usize> = FxHashMap::default();
         for event in slow.iter().map(|&position| gpu.get(position)) {
-            let step = steps.partition_point(|step| step.time.start <= event.time.start);
-            let (count, last) = in_steps.entry(event.what).or_insert((0, usize::MAX));
-            *count += usize::from(std::mem::replace(last, step) != step);
+            *in_step
+                .entry((event.what, steps.partition_point(|step| step.time.start <= event.time.start)))
+                .or_default() += 1;
         }
-        slow.retain(|&position| 10 * in_steps[&gpu.get(position).what].0 < 9 * steps.len());
+        let mut with_count: FxHashMap<(OpId, usize), usize> = FxHashMap::default();
+        in_step.into_iter().for_each(|((op, _), count)| *with_count.entry((op, count)).or_default() += 1);
+        let regular = with_count.into_iter().filter(|&(_, alike)| 10 * alike >= 8 * steps.len());
+        let regular: FxHashSet<OpId> = regular.map(|((op, _), _)| op).collect();
+        slow.retain(|&position| !regular.contains(&gpu.get(position).what));
         slow
     }
 }

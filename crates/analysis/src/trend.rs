@@ -1,4 +1,4 @@
-//! Whether a series keeps rising, as opposed to being noisy, or jumping once from one level to another.
+//! Whether a series keeps rising, or jumps up for good, as opposed to being noisy or periodic.
 
 use crate::summary::quantile;
 
@@ -7,12 +7,16 @@ const STRETCHES: usize = 6;
 const LEAST_PER_STRETCH: usize = 3;
 /// The last stretch must be this many times the first.
 const LEAST_RISE: f64 = 1.1;
+/// Or this many times, if it rose all at once.
+const LEAST_JUMP: f64 = 1.25;
 
-/// A steady rise.
+/// A lasting rise.
 #[derive(Clone, Debug)]
 pub(crate) struct Trend {
     medians: [f64; STRETCHES],
     count: usize,
+    /// Whether it rose little by little.
+    pub is_steady: bool,
 }
 
 impl Trend {
@@ -25,11 +29,11 @@ impl Trend {
             return None;
         }
         let medians: [f64; STRETCHES] = std::array::from_fn(median);
-        // Each stretch's part of the whole rise: most must have some, none may undo much, and none may be nearly all.
+        // Each stretch's part of the whole rise.
         let parts = || medians.windows(2).map(|pair| (pair[1] - pair[0]) / (last - first));
-        let is_steady =
-            parts().filter(|&part| part > 0.05).count() >= 3 && parts().all(|part| (-0.05..0.65).contains(&part));
-        is_steady.then_some(Self { medians, count })
+        let is_steady = parts().filter(|&part| part > 0.05).count() >= 3 && parts().all(|part| part < 0.65);
+        let has_jumped = last >= LEAST_JUMP * first && medians[STRETCHES - 2] >= (first + last) / 2.0;
+        ((is_steady || has_jumped) && parts().all(|part| part >= -0.05)).then_some(Self { medians, count, is_steady })
     }
 
     pub fn first(&self) -> i64 {
@@ -51,14 +55,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_steady_rise_is_a_trend() {
+    fn only_a_lasting_rise_is_a_trend() {
         let trend = |value: fn(i64) -> i64| Trend::of(&mut (0..60).map(value).collect::<Vec<_>>());
         let rising = trend(|n| 1000 + 10 * n).unwrap();
         assert_eq!((rising.first(), rising.last()), (1045, 1545));
         assert_eq!([0, 9, 10, 59].map(|position| rising.rise_at(position)), [0, 0, 100, 500]);
         assert!(trend(|n| 1000 + n).is_none(), "too slight");
         assert!(trend(|n| 2000 - 10 * n).is_none(), "falling");
-        assert!(trend(|n| if n < 35 { 1000 } else { 2000 }).is_none(), "one jump");
+        assert!(rising.is_steady && !trend(|n| if n < 35 { 1000 } else { 2000 }).unwrap().is_steady);
+        assert!(trend(|n| if n < 35 { 1000 } else { 1200 }).is_none(), "a small jump");
+        assert!(trend(|n| if (20..40).contains(&n) { 2000 } else { 1000 }).is_none(), "a slow spell");
         assert!(trend(|n| 1000 + n % 30 * 30).is_none(), "a sawtooth");
     }
 }

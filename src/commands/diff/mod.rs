@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use gpusight_analysis::diagnosis::{self, GpuTime};
-use gpusight_analysis::diff::{Diff, Side, Verdict};
+use gpusight_analysis::diff::{Diff, Options, Side, Verdict};
 use gpusight_analysis::{Job, gpus};
 use gpusight_render::{ImageFormat, plots};
 
@@ -34,9 +34,12 @@ pub struct Args {
     /// Exit with 3 if the later run is slower by more than this percentage, or cannot be compared
     #[arg(long, value_name = "PCT", value_parser = percentage)]
     fail_above: Option<f64>,
-    /// The least change that matters, in percent [default: 2 between steps, 5 between whole runs]
+    /// The least change that matters, in percent [default: 2 between steps, 5 between whole runs, or the gate if that is lower]
     #[arg(long, value_name = "PCT", value_parser = percentage)]
     min_change: Option<f64>,
+    /// Compare the whole runs, also where they have steps
+    #[arg(long, conflicts_with = "name")]
+    per_run: bool,
     #[command(flatten)]
     step: StepArg,
     /// How to print it; CSV has the parts of the change only
@@ -92,7 +95,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let times = [before?, after?];
     let sides = [0, 1].map(|at| Side { job: &jobs[at], gpus: &gpus[at], times: &times[at] });
 
-    let mut diff = Diff::of(sides, args.min_change);
+    let mut diff = Diff::of(
+        sides,
+        Options { least_percent: args.min_change, gate_percent: args.fail_above, per_run: args.per_run },
+    );
     for loaded in &loaded {
         let warnings = loaded.warnings(gpusight_model::Needs::WORK).into_iter();
         diff.warnings.extend(warnings.map(|warning| format!("{}: {warning}", loaded.path.display())));

@@ -1,6 +1,6 @@
 //! A comparison in words and a short table, for a terminal or a pull request.
 
-use gpusight_analysis::diff::{Basis, Comparison, KernelChange, Verdict};
+use gpusight_analysis::diff::{Basis, Comparison, KernelChange, Test, Verdict};
 use gpusight_analysis::quoted;
 use gpusight_analysis::steps::Source;
 use gpusight_model::units::{count, counted, duration, signed_duration};
@@ -44,6 +44,7 @@ fn arrow(values: [String; 2]) -> String {
 
 fn headline(main: &Comparison) -> String {
     let what = match main.basis {
+        _ if main.of_selected_work => "time of the selected work",
         Basis::Step => "step",
         Basis::Period => "time from one step to the next",
         Basis::Run(_) => "run",
@@ -55,6 +56,7 @@ fn headline(main: &Comparison) -> String {
     };
     let [before, after] = main.samples.map(|sample| time(if main.by_median { sample.median } else { sample.mean }));
     let verdict = match main.verdict {
+        Verdict::Same if main.change_percent.abs() >= main.least_percent => "No clear change",
         Verdict::Same => "The same",
         Verdict::Faster => "Faster",
         Verdict::Slower => "Slower",
@@ -72,6 +74,12 @@ fn certainty(main: &Comparison) -> String {
         Verdict::Same => format!("the steps vary too much to tell, so record more of them; {interval}"),
         _ if main.by_median => {
             format!("a rank test finds the change at the 1% level; odd steps blur the mean: {interval}")
+        }
+        _ if main.test == Some(Test::Tail) => {
+            format!("several steps of one run are far longer than any of the other's; {interval}")
+        }
+        _ if main.test == Some(Test::Apart) => {
+            "the steps are too few for a test, but those of the two runs do not overlap".into()
         }
         _ => interval,
     }
@@ -121,7 +129,7 @@ impl Summary {
     pub fn of(outcome: &Outcome<'_>) -> Self {
         let names = outcome.loaded.each_ref().map(|loaded| quoted(&loaded.description()));
         let mut summary = Self {
-            headline: "Incomparable: a capture is empty".into(),
+            headline: "Incomparable: a capture is empty or cut short".into(),
             facts: vec![("Traces", arrow(names))],
             title: String::new(),
             headings: vec!["Change", "From time", "From calls", "Time per call", "Calls", "What"],

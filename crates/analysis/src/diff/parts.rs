@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use gpusight_model::{Id, Interval};
 
-use crate::{Gpu, Job, breakdown, labels};
+use crate::breakdown::Breakdown;
+use crate::{Gpu, labels};
 
 /// How often a kernel ran, per step or run, and for how long in all.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -38,8 +39,8 @@ pub(super) struct Contents {
 
 impl Contents {
     /// Work counts whole in the window where it starts. What it runs beyond that is part of the term for overlap.
-    pub fn of(job: &Job<'_>, gpu: &Gpu<'_>, windows: &[Interval]) -> Self {
-        let (trace, count) = (job.trace, windows.len() as f64);
+    pub fn of(gpu: &Gpu<'_>, windows: &[Interval], whole: Breakdown) -> Self {
+        let (trace, count) = (gpu.trace, windows.len() as f64);
         let mut of_op = trace.ops.map(|_| (0usize, 0i64));
         let mut in_run = trace.ops.map(|_| 0);
         gpu.work().for_each(|event| in_run[event.what.index()] += event.time.duration());
@@ -52,8 +53,6 @@ impl Contents {
                 }
             }
         }
-        let whole: breakdown::Breakdown =
-            breakdown::within(gpu, &job.classes, windows.iter().copied()).into_iter().sum();
         let summed: i64 = of_op.iter().map(|op| op.1).sum();
         let overlap_ns = (whole.busy_ns() - summed) as f64 / count;
         let mut contents = Self { idle_ns: whole.idle_ns as f64 / count, overlap_ns, ..Self::default() };

@@ -14,14 +14,27 @@ fn change(trend: &Trend) -> String {
     format!("from {} to {}", duration(trend.first()), duration(trend.last()))
 }
 
+/// What one thing does, and what several do.
+fn verbs(is_steady: bool) -> [&'static str; 2] {
+    if is_steady {
+        ["keeps getting slower", "keep getting slower"]
+    } else {
+        ["gets slower and stays so", "get slower and stay so"]
+    }
+}
+
 fn of_kernels(case: &mut Case<'_>) -> Option<Finding> {
     let (gpu, trace) = (case.gpu, case.job.trace);
     let (mut kernels, mut launches) = (ByName::default(), trace.ops.map(|_| 0));
+    let mut steady_ns = 0;
     for (position, event) in gpu.work().enumerate() {
         let Some(trend) = case.habits.get(event.what).and_then(|habit| habit.trend.as_ref()) else { continue };
         let rise = trend.rise_at(launches[event.what.index()]);
         launches[event.what.index()] += 1;
-        kernels.add(trace.ops[event.what].name, event.time, case.charge(position, rise));
+        let is_steady = trend.is_steady;
+        let ns = case.charge(position, rise);
+        steady_ns += if is_steady { ns } else { 0 };
+        kernels.add(trace.ops[event.what].name, event.time, ns);
     }
     let kernels = kernels.ranked();
     let all = total(&kernels)?;
@@ -32,9 +45,10 @@ fn of_kernels(case: &mut Case<'_>) -> Option<Finding> {
         let (count, trend) = trends.max_by_key(|(count, trend)| *count as i64 * (trend.last() - trend.first()))?;
         Some(format!("{} goes {} over {}", case.label(name), change(trend), counted(count, "launch")))
     };
+    let [one, several] = verbs(2 * steady_ns >= all.ns);
     let title = match large[..] {
-        [&(name, _)] => format!("{} keeps getting slower, which adds {}", case.label(name), duration(all.ns)),
-        _ => format!("{} keep getting slower, which adds {}", counted(kernels.len(), "kernel"), duration(all.ns)),
+        [&(name, _)] => format!("{} {one}, which adds {}", case.label(name), duration(all.ns)),
+        _ => format!("{} {several}, which adds {}", counted(kernels.len(), "kernel"), duration(all.ns)),
     };
     let finding =
         Finding::new(Kind::Drift, title, all.ns, all.hull, ADVICE).with(large.iter().take(3).filter_map(line));
@@ -55,7 +69,7 @@ pub(super) fn rule(case: &mut Case<'_>) -> Vec<Finding> {
         let steady = steps.warm_up..steps.all.len();
         let (later, early): (Vec<_>, Vec<_>) = steady.partition(|&step| trend.rise_at(step - steps.warm_up) > 0);
         let window = Interval::new(steps.steady()[0].time.start, steps.all[steps.all.len() - 1].time.end);
-        let title = format!("Steps keep getting slower, which adds {}", duration(rise));
+        let title = format!("Steps {}, which adds {}", verbs(trend.is_steady)[1], duration(rise));
         let finding = Finding::new(Kind::Drift, title, rise, window, ADVICE).with([line]);
         Some(excess::explain(case, steps, &later, &early, finding))
     });

@@ -44,7 +44,13 @@ impl Group {
             _ if gap.at_migration && gap.time.duration() <= FAULT_NS => Self::Migration,
             _ if gap.time.duration() > SHORT_NS => Self::Caused(gap.main.cause),
             _ if is_special => Self::Caused(gap.main.cause),
-            Some(call) => Self::AfterWait(call),
+            // A range that begins after the wait, and takes long, is work of its own.
+            Some(wait)
+                if activity == Activity::Range && wait.range != Some(gap.main.cause) && gap.main.ns > SHORT_NS / 4 =>
+            {
+                Self::Caused(gap.main.cause)
+            }
+            Some(wait) => Self::AfterWait(wait.cause),
             None if activity == Activity::Queued && gap.time.duration() > HANDOVER_NS => Self::Caused(gap.main.cause),
             None if gap.was_queued && gap.time.duration() <= HANDOVER_NS => Self::Handover,
             None => Self::LateLaunch,

@@ -63,8 +63,8 @@ fn advice(cause: &Cause) -> &'static str {
         }
         Activity::OsCall if has(&["sleep"]) => "Remove the sleep, unless it paces the program: then this is headroom.",
         Activity::OsCall if has(&["pthread", "sem_", "futex", "poll", "select", "wait", "Wait"]) => {
-            "The thread waits for another thread or process, such as a data loader. Speed that up, or let it run \
-             further ahead."
+            "The thread waits for input. If that comes from a data loader, speed it up or let it run further ahead. \
+             If it comes from a sensor or from clients, this is headroom."
         }
         Activity::OsCall => "Move this I/O to another thread, so that it runs while the GPU works.",
         Activity::ModuleLoad | Activity::Call(CallKind::LoadCode) => {

@@ -1,4 +1,4 @@
-//! `memory-growth`: memory in use that rises for as long as the GPU works.
+//! `memory-growth`: memory in use that is still rising when the GPU's work ends.
 //!
 //! It goes by the least that is in use in each stretch of the run, so what is freed again does not count.
 
@@ -9,7 +9,9 @@ use super::case::Case;
 use super::{Finding, Kind};
 use crate::memory::{Usage, usage};
 
-const STRETCHES: i64 = 6;
+const STRETCHES: i64 = 12;
+/// It must never fall after some stretch, rise in so many, and still do in one of the last two.
+const LEAST_RISES: usize = 4;
 /// It must grow by this share of what was in use, and by this much.
 const LEAST_SHARE: f64 = 0.01;
 const LEAST_BYTES: u64 = 1_000_000;
@@ -27,23 +29,28 @@ fn growth(case: &Case<'_>, usage: &Usage, run: Interval) -> Option<Finding> {
     let first_half = |time: Interval| Interval::new(time.start, time.start + length / 2);
     let least = |at| least_in(usage, if at + 1 == STRETCHES { first_half(stretch(at)) } else { stretch(at) });
     let levels: Vec<u64> = (0..STRETCHES).map(least).collect();
-    let (first, last) = (levels[0], levels[levels.len() - 1]);
-    // The first stretch may hold the start-up, so growth is measured from the second.
-    let grown = last.checked_sub(levels[1])?;
-    let keeps_rising = levels[1..].windows(2).all(|pair| pair[1] > pair[0] + grown / 50) && levels[1] > first;
-    if !keeps_rising || grown < LEAST_BYTES || (grown as f64) < LEAST_SHARE * levels[1] as f64 {
+    // The first stretch may hold the start-up, so growth is measured from the second at the earliest.
+    let end = levels.len() - 1;
+    let no_fall = (2..=end).rev().find(|&at| levels[at] < levels[at - 1]).unwrap_or(1);
+    let begin = (no_fall..end).find(|&at| levels[at + 1] > levels[at])?;
+    let (first, last) = (levels[begin], levels[end]);
+    let grown = last - first;
+    let rises: Vec<usize> = (begin..end).filter(|&at| levels[at + 1] > levels[at] + grown / 50).collect();
+    let keeps_rising = rises.len() >= LEAST_RISES && rises.last() >= Some(&(end - 2));
+    if !keeps_rising || grown < LEAST_BYTES || (grown as f64) < LEAST_SHARE * first as f64 {
         return None;
     }
-    let per_ns = grown as f64 / ((STRETCHES - 2) * length) as f64;
+    let [from, to] = [begin, end].map(|at| stretch(at as i64).start);
+    let per_ns = grown as f64 / (to - from) as f64;
     let rate = match &case.time.steps {
         Some(steps) => {
-            let begun = |at| steps.all.partition_point(|step| step.time.start <= stretch(at).start);
-            format!("{} a step", bytes(grown as f64 / (begun(STRETCHES - 1) - begun(1)).max(1) as f64))
+            let [before, until] = [from, to].map(|time| steps.all.partition_point(|step| step.time.start <= time));
+            format!("{} a step", bytes(grown as f64 / (until - before).max(1) as f64))
         }
         None => format!("{} a second", bytes(per_ns * 1e9)),
     };
-    let (from, to) = (duration(stretch(1).start), duration(stretch(STRETCHES - 1).start));
-    let mut evidence = vec![format!("From {} at {from} to {} at {to}", bytes(levels[1] as f64), bytes(last as f64))];
+    let [from, to] = [from, to].map(duration);
+    let mut evidence = vec![format!("From {} at {from} to {} at {to}", bytes(first as f64), bytes(last as f64))];
     if let Some(total) = case.gpu.device.memory_bytes.filter(|&total| usage.kind == MemoryKind::Device && total > last)
     {
         let full = duration(((total - last) as f64 / per_ns) as i64);

@@ -87,7 +87,7 @@ pub struct Gap<'a> {
     /// The largest of those.
     pub main: Share,
     /// The call in which the thread had waited for the GPU to run out of work, if it did.
-    pub wait: Option<CauseId>,
+    pub wait: Option<Share>,
     /// Whether the next work had been launched before the gap began, or before the capture did.
     pub was_queued: bool,
     /// Whether unified memory migrates just before or after it.
@@ -137,7 +137,7 @@ pub fn gaps(job: &Job<'_>, gpu: &Gpu<'_>, least_ns: i64, mut each: impl FnMut(&G
                 next,
                 shares: &shares,
                 main,
-                wait: shares.iter().find(waits).map(|share| share.cause),
+                wait: shares.iter().find(waits),
                 was_queued: call
                     .map_or(!trace.api_calls.is_empty() || time.duration() < UNTRACED_HANDOVER_NS, |call| {
                         call.time.end <= end

@@ -3,7 +3,7 @@
 mod ranges;
 mod sequence;
 
-use gpusight_model::units::counted;
+use gpusight_model::units::{counted, duration};
 use gpusight_model::{Interval, LabelId, NameId};
 
 use crate::summary::quantile;
@@ -103,7 +103,7 @@ pub fn find(job: &Job<'_>, gpus: &[Gpu<'_>], name: Option<&str>) -> Result<Vec<O
     }
 }
 
-/// The first steps are often slow for reasons that do not last. One of the first three is, even after a quick one.
+/// The first steps are often slow for reasons that do not last. The second may be, even after a quick first.
 fn warm_up(durations: &[i64]) -> usize {
     let most = (durations.len() / 3).min(MOST_WARM_UP);
     let mut later: Vec<i64> = durations[most..].iter().copied().take(2 * MOST_WARM_UP).collect();
@@ -112,7 +112,7 @@ fn warm_up(durations: &[i64]) -> usize {
     }
     let usual = (quantile(&mut later, 0.5) * WARM_UP_FACTOR).max(quantile(&mut later, 0.75) * 1.1);
     let is_slow = |&step: &usize| durations[step] as f64 > usual;
-    let first = (0..most.min(3).min(1 + durations.len() / 10)).rfind(is_slow).map_or(0, |last| last + 1);
+    let first = (0..most.min(2).min(1 + durations.len() / 10)).rfind(is_slow).map_or(0, |last| last + 1);
     first + (first..most).take_while(is_slow).count()
 }
 
@@ -143,7 +143,9 @@ impl Steps {
 
     /// Such as ``118 steps from NVTX ranges `step #`, after 2 of warm-up``.
     pub fn phrase(&self, job: &Job<'_>) -> String {
-        let warm_up = if self.warm_up == 0 { String::new() } else { format!(", after {} of warm-up", self.warm_up) };
+        let ns = self.all[..self.warm_up].iter().map(|step| step.time.duration()).sum();
+        let warm_up =
+            if ns == 0 { String::new() } else { format!(", after {} of warm-up ({})", self.warm_up, duration(ns)) };
         format!("{} from {}{warm_up}", counted(self.summary.count, "step"), self.source.phrase(job))
     }
 }
@@ -154,7 +156,7 @@ mod tests {
     fn warm_up_is_the_slow_start_and_nothing_later() {
         let with = |first: &[i64]| super::warm_up(&[first, &[10; 40]].concat());
         assert_eq!([with(&[]), with(&[11]), with(&[90, 30, 14, 14]), with(&[9, 50])], [0, 0, 4, 2]);
-        assert_eq!(with(&[10, 10, 10, 10, 90]), 0);
+        assert_eq!(with(&[10, 10, 90]), 0);
         assert_eq!([super::warm_up(&[]), super::warm_up(&[50]), super::warm_up(&[50, 10, 10])], [0, 0, 1]);
     }
 }

@@ -13,6 +13,8 @@ use super::{LEAST_STEPS, Source, Step};
 use crate::summary::{Groups, quantile};
 use crate::{CallKind, Gpu, Job};
 
+/// Graphs give the steps if they are half of all compute, or this share where no sequence of kernels repeats.
+const LEAST_IN_GRAPHS: f64 = 0.25;
 /// The share of the launches between the first and the last step that must be in steps that are alike.
 const LEAST_PURITY: f64 = 0.7;
 /// The share of all kernel and graph time that must be in steps.
@@ -117,7 +119,9 @@ impl Launches {
         let near = || (0..stretches.len()).filter(|at| !is_same(at) && is_near(at));
         let exact = same().map(length).sum::<f64>() * scale;
         let purity = exact + 0.9 * near().map(length).sum::<f64>() * scale;
-        (purity >= LEAST_PURITY && same().count() + near().count() >= 2).then(|| Candidate {
+        // A kernel that is launched twice in a step makes long stretches that hold nearly everything, and short ones.
+        let alike = same().count() + near().count();
+        (purity >= LEAST_PURITY && alike >= 2 && 3 * alike >= 2 * stretches.len()).then(|| Candidate {
             starts: (0..=count).map(|step| start(step) as u32).collect(),
             example: stretches[example],
             purity,
@@ -173,27 +177,32 @@ fn share_kernels(candidate: &Candidate, name: impl Fn(usize) -> NameId) -> bool 
 }
 
 /// Loops nest, as layers do in a training step. An outer one is the step if it does much that the inner one does not;
-/// if it adds only a kernel or two, as logging every tenth step does, the inner one is.
-fn best(launches: &Launches, name: impl Fn(usize) -> NameId, mut candidates: Vec<Candidate>) -> Option<Candidate> {
+/// if it adds only a kernel or two and little time, as logging every tenth step does, the inner one is.
+fn best(launches: &Launches, gpu: &Gpu<'_>, mut candidates: Vec<Candidate>) -> Option<Candidate> {
+    let event = |launch: usize| gpu.get(launches.positions[launch] as usize);
+    let name = |launch| gpu.trace.ops[event(launch).what].name;
+    // The time from one step to the next, by some from the middle of the run.
+    let period = |candidate: &Candidate| {
+        let starts = candidate.starts[(candidate.starts.len() / 2).saturating_sub(8)..].iter().take(16);
+        let times: Vec<i64> = starts.map(|&start| event(start as usize).time.start).collect();
+        quantile(&mut times.windows(2).map(|pair| pair[1] - pair[0]).collect::<Vec<_>>(), 0.5)
+    };
     let length = |candidate: &Candidate| candidate.example[1] - candidate.example[0];
-    let names =
-        |candidate: &Candidate| (candidate.example[0]..candidate.example[1]).map(&name).collect::<BTreeSet<_>>();
+    let names = |candidate: &Candidate| (candidate.example[0]..candidate.example[1]).map(name).collect::<BTreeSet<_>>();
     // For each length of step, the purest; of equally pure ones, the first to be launched.
     candidates
         .sort_by_key(|candidate| (length(candidate), -(candidate.purity * 25.0).round() as i64, candidate.starts[0]));
     candidates.dedup_by_key(|candidate| length(candidate));
-    candidates.retain(|candidate| candidate.is_exact || share_kernels(candidate, &name));
+    candidates.retain(|candidate| candidate.is_exact || share_kernels(candidate, name));
     candidates.into_iter().reduce(|inner, outer| {
         let [before, until] = outer.example.map(|edge| inner.starts.partition_point(|&start| (start as usize) < edge));
         let inner_steps = until - before;
-        let time =
-            |candidate: &Candidate| (launches.sums[candidate.example[1]] - launches.sums[candidate.example[0]]) as f64;
         let adds_much = || {
             // Steps may take turns between two or three variants, as sweeps in alternating directions do.
             let has_variants = inner_steps <= 3 && inner_steps * length(&inner) * 20 >= 19 * length(&outer);
             !has_variants && names(&outer).difference(&names(&inner)).count() >= 3
                 || (inner_steps * length(&inner)) as f64 <= 0.9 * length(&outer) as f64
-                || inner_steps <= 3 && inner_steps as f64 * time(&inner) <= 0.9 * time(&outer)
+                || outer.starts.len() > 5 && inner_steps as f64 * period(&inner) <= 0.85 * period(&outer)
         };
         let is_better = match inner_steps {
             0 | 1 => outer.purity * outer.cover > 1.04 * inner.purity * inner.cover,
@@ -209,7 +218,8 @@ pub(super) fn find(job: &Job<'_>, gpu: &Gpu<'_>) -> Option<(Source, Vec<Step>)> 
     let op = |launch: usize| gpu.get(launches.positions[launch] as usize).what;
     let name = |launch| trace.ops[op(launch)].name;
     let graph_times = launches.is_graph.iter().zip(launches.sums.windows(2)).filter(|(is_graph, _)| **is_graph);
-    let by_graphs = 2 * graph_times.map(|(_, sums)| sums[1] - sums[0]).sum::<i64>() > launches.total_ns();
+    let in_graphs = graph_times.map(|(_, sums)| sums[1] - sums[0]).sum::<i64>() as f64 / launches.total_ns() as f64;
+    let by_graphs = in_graphs > 0.5;
 
     let (ops, names) = (trace.ops.values().len(), trace.names.count());
     let of_kind = |launch: usize, key, none| if launches.is_graph[launch] || !by_graphs { key } else { none };
@@ -221,14 +231,14 @@ pub(super) fn find(job: &Job<'_>, gpu: &Gpu<'_>) -> Option<(Source, Vec<Step>)> 
     if first_tries.iter().all(|candidate| candidate.purity * candidate.cover < 0.9) {
         first_tries.extend(by_name(1));
     }
-    let choose = |candidates| best(&launches, name, candidates);
+    let choose = |candidates| best(&launches, gpu, candidates);
     let chosen = choose(first_tries)
         .or_else(|| choose(any_graph()))
         .or_else(|| choose((2..=MOST_PER_STEP).flat_map(by_op).filter(|candidate| candidate.purity > 0.9).collect()));
     let (starts, example) = match chosen {
         Some(chosen) => (chosen.starts, chosen.example),
         // A server keeps a graph for each batch size, so its steps differ, yet each is one launch.
-        None if by_graphs => {
+        None if in_graphs >= LEAST_IN_GRAPHS => {
             let starts: Vec<u32> =
                 (0..).zip(&launches.is_graph).filter(|graph| *graph.1).map(|graph| graph.0).collect();
             starts.get(MANY)?;
