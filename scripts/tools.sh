@@ -48,6 +48,17 @@ python_tools() {
     echo "$folder/bin"
 }
 
+# node_tools: the bin folder of the packages in package.json.
+node_tools() {
+    command -v npm >/dev/null || return
+    if ! cmp -s package-lock.json node_modules/.installed; then
+        say "installing the packages of package.json into node_modules"
+        npm ci --no-audit --no-fund >&2 || return
+        cp package-lock.json node_modules/.installed
+    fi
+    echo "$PWD/node_modules/.bin"
+}
+
 # corpus: the unpacked corpus of real traces, which belongs to other people and is not in the repository.
 corpus() {
     [[ -x $shared/tools/unpack-data ]] || return

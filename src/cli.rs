@@ -6,7 +6,7 @@ use std::path::Path;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{analyze, demo, diff, info, plot, stats};
+use crate::commands::{analyze, demo, diff, export, info, plot, report, scrub, stats, view};
 
 /// Find out why your GPU is slow.
 #[derive(Parser)]
@@ -32,6 +32,14 @@ pub enum Command {
     Analyze(analyze::Args),
     /// Say whether a run is faster or slower than an earlier one, and why
     Diff(diff::Args),
+    /// Write one offline HTML page with the findings, the plots and the timeline
+    Report(report::Args),
+    /// Open the zoomable timeline in a browser
+    View(view::Args),
+    /// Write a trace for Perfetto, or as Parquet tables
+    Export(export::Args),
+    /// Write a copy without the environment, names and output, to share
+    Scrub(scrub::Args),
 }
 
 /// Reads the arguments, or exits with status 2. Under the name of a tool that we replace, they are that tool's.

@@ -6,6 +6,7 @@ mod cli;
 mod commands;
 mod input;
 mod output;
+mod pages;
 mod reports;
 
 use std::process::ExitCode;
@@ -20,6 +21,10 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Stats(args) => commands::stats::run(&args),
         Command::Plot(args) => commands::plot::run(&args),
         Command::Analyze(args) => commands::analyze::run(&args),
+        Command::Report(args) => commands::report::run(&args),
+        Command::View(args) => commands::view::run(&args),
+        Command::Export(args) => commands::export::run(&args),
+        Command::Scrub(args) => commands::scrub::run(&args),
         Command::Diff(args) => return commands::diff::run(&args),
     }?;
     Ok(ExitCode::SUCCESS)

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use gpusight_analysis::Filter;
 use gpusight_analysis::overview::{Coverage, diagnostics};
 use gpusight_formats::nsys;
-use gpusight_model::{Needs, Severity, Trace};
+use gpusight_model::{Needs, Progress, Severity, Trace};
 
 use self::filters::FilterArgs;
 pub use self::step::StepArg;
@@ -67,6 +67,13 @@ impl ReadArgs {
             read(&path, self.nsys.as_deref(), needs, &filter).with_context(|| path.display().to_string())?;
         Ok(Loaded { path, trace, filter, coverage })
     }
+}
+
+/// The file that `trace` means, and its SQLite export.
+pub fn export(trace: &Path, program: Option<&Path>, progress: &dyn Progress) -> Result<(PathBuf, cache::Export)> {
+    let path = locate::locate(trace, program.is_some())?;
+    let export = convert::to_export(&path, program, progress).with_context(|| path.display().to_string())?;
+    Ok((path, export))
 }
 
 fn read(path: &Path, program: Option<&Path>, needs: Needs, filter: &Filter) -> Result<(Trace, Option<Coverage>)> {

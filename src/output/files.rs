@@ -1,10 +1,10 @@
 //! Output files, which appear whole or not at all.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
 pub fn create_folder(folder: &Path) -> Result<()> {
@@ -36,8 +36,23 @@ pub fn beside(trace: &Path) -> PathBuf {
 
 /// Lets `fill` write a temporary file beside `path`, and then renames it.
 pub fn replace(path: &Path, fill: impl FnOnce(&mut NamedTempFile) -> Result<()>) -> Result<()> {
+    // A rename would put a plain file in the place of a device such as /dev/null.
+    ensure!(fs::metadata(path).map_or(true, |existing| existing.is_file()), "it is a folder or a device, not a file");
     let mut file = temporary_in(path.parent().unwrap_or(Path::new("")))?;
     fill(&mut file)?;
     file.persist(path).map_err(|failure| failure.error)?;
+    Ok(())
+}
+
+/// Writes a whole file.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, |file| Ok(file.write_all(bytes)?)).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Refuses an `output` that would replace the `input`.
+pub fn spare(input: &Path, output: &Path) -> Result<()> {
+    let is_same =
+        fs::canonicalize(output).is_ok_and(|output| fs::canonicalize(input).is_ok_and(|input| input == output));
+    ensure!(!is_same, "{} is the trace itself, which is never changed; choose another output", output.display());
     Ok(())
 }

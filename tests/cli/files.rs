@@ -99,7 +99,8 @@ fn a_closed_pipe_is_no_error_and_stops_no_plot() {
     for command in crate::COMMANDS {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let run = Run::of(sandbox.program(BINARY).args([command, "t"]).stdout(writer).stderr(Stdio::piped()));
+        let run =
+            Run::of(sandbox.program(BINARY).args(command.split(' ')).arg("t").stdout(writer).stderr(Stdio::piped()));
         assert_eq!(run.ok().err, "");
     }
     assert!(sandbox.path("t_memory.png").exists());

@@ -11,7 +11,10 @@ mod filters;
 mod findings;
 mod info;
 mod names;
+mod pages;
 mod plots;
+mod scrub;
+mod server;
 mod stats;
 mod steps;
 
@@ -19,7 +22,8 @@ use gpusight_model::{Direction, HostMemory, MemoryKind, Script};
 use support::US;
 
 /// Every command that reads one trace.
-const COMMANDS: [&str; 4] = ["info", "stats", "plot", "analyze"];
+const COMMANDS: [&str; 7] =
+    ["info", "stats", "plot", "analyze", "report", "export --as perfetto -o out", "export --as parquet -o tables"];
 
 /// A little of everything, with `launches` of the kernel `work`.
 fn sample(script: &mut Script, launches: usize) {

@@ -1,8 +1,8 @@
-//! `info` and `plot`.
+//! `info`, and what holds for all commands.
 
 use std::fs;
 
-use crate::support::{Sandbox, list};
+use crate::support::{Sandbox, list, report_data};
 use crate::{folder, path, query, run, traces};
 
 const CANARY: &str = "do-not-publish";
@@ -22,7 +22,7 @@ fn counts_and_busy_time_equal_plain_sql_through_the_page_reader() {
         for (key, rows) in [
             ("ranges", "NVTX_EVENTS WHERE eventType IN (59, 60, 70, 71)"),
             ("memory_events", "CUDA_GPU_MEMORY_USAGE_EVENTS"),
-            ("metric_samples", "GPU_METRICS"),
+            ("metric_samples", "GPU_METRICS WHERE value >= 0"),
         ] {
             let count = query(&trace, &format!("SELECT count(*) FROM {rows}")).first().map_or(0, |row| row[0]);
             assert_eq!(info["counts"][key], count, "{trace} {key}");
@@ -38,7 +38,7 @@ fn missing_data_is_explained() {
 }
 
 #[test]
-fn every_trace_plots_and_nothing_shows_its_environment() {
+fn every_command_takes_every_trace_and_none_shows_its_environment() {
     let mut with_canary = 0;
     for trace in traces() {
         with_canary += usize::from(String::from_utf8_lossy(&fs::read(path(&trace)).unwrap()).contains(CANARY));
@@ -52,6 +52,10 @@ fn every_trace_plots_and_nothing_shows_its_environment() {
             "analyze --all",
             "plot -o . --as svg --tables",
             "plot -o .",
+            "report -o r.html",
+            "export --as perfetto -o p",
+            "export --as parquet -o .",
+            "scrub -o s.sqlite",
         ] {
             let run = sandbox.run_with(command.split(' ').chain(file.to_str())).ok();
             said += &(run.out + &run.err);
@@ -59,6 +63,7 @@ fn every_trace_plots_and_nothing_shows_its_environment() {
         let has_work = !trace.starts_with("nokernels-y2020");
         assert_eq!(sandbox.path(&format!("{trace}_timeline.png")).exists(), has_work);
         sandbox.files("").iter().for_each(|name| said += &String::from_utf8_lossy(&sandbox.read(name)));
+        said += &report_data(&sandbox.read("r.html")).to_string();
         assert!(!said.contains(CANARY), "{trace}");
     }
     assert!(with_canary > 10);

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::support::{list, number, parse_csv};
-use crate::{folder, query, run, traces};
+use crate::support::{Sandbox, list, number, parse_csv};
+use crate::{folder, path, query, run, traces};
 
 /// Recorded with CUDA backtraces, so nsys counts calls twice in these reports.
 const TWICE: (&str, [&str; 2]) = ("v2022.2-a100-saxpy-mpi-rank0", ["cuda_api_sum", "cuda_kern_exec_sum"]);
@@ -76,4 +76,20 @@ fn calls_with_backtraces_count_once() {
                JOIN CUPTI_ACTIVITY_KIND_RUNTIME r USING (correlationId) WHERE eventClass != 67";
     assert_eq!(ours(TWICE.0, "cuda_kern_exec_sum", &["count", "api_max_ns", "kernel_max_ns"]), query(TWICE.0, sql));
     assert_eq!(query(TWICE.0, sql)[0][0], 5);
+}
+
+#[test]
+fn scrubbing_changes_no_statistic() {
+    let reports = "work,cuda_gpu_kern_gb_sum,cuda_api_sum,cuda_kern_exec_sum,nvtx_sum,nvtx_gpu_proj_sum,osrt_sum,gaps";
+    for trace in traces() {
+        let sandbox = Sandbox::new();
+        sandbox.run_with(["scrub".into(), "-os.sqlite".into(), path(&trace)]).ok();
+        let stats = format!("stats -r {reports} --format csv");
+        assert!(sandbox.run(&format!("{stats} s.sqlite")).ok().out == run(&stats, &trace).ok().out, "{trace}");
+        let [before, after] =
+            [run("info --format json", &trace), sandbox.run("info --format json s.sqlite")].map(|run| run.json());
+        for key in ["devices", "counts", "metrics", "warnings", "producer_version", "platform", "driver_version"] {
+            assert_eq!(before[key], after[key], "{trace}");
+        }
+    }
 }

@@ -14,13 +14,22 @@ use support::{BINARY, Run, Sandbox, installed, parse_csv};
 const CACHE: &str = ".cache/gpusight/exports";
 const SECRET: &str = "a-secret-of-the-environment";
 
+const USER: &str = "annsmith";
+
 fn nsys() -> PathBuf {
     installed("GPUSIGHT_TEST_NSYS")
 }
 
 /// Runs a program with only the system's own on the `PATH`.
 fn run(sandbox: &Sandbox, program: impl Into<PathBuf>, arguments: &[&str]) -> Run {
-    Run::of(sandbox.program(program.into()).env("PATH", "/usr/bin:/bin").env("TOKEN", SECRET).args(arguments))
+    Run::of(
+        sandbox
+            .program(program.into())
+            .env("PATH", "/usr/bin:/bin")
+            .env("TOKEN", SECRET)
+            .env("USER", USER)
+            .args(arguments),
+    )
 }
 
 /// A folder with a fresh `my report.nsys-rep`.
@@ -31,7 +40,12 @@ fn with_report() -> Sandbox {
         compile.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real_nsys/program.c"));
         compile.arg("-I").arg(nsys().with_file_name("nvtx/include"));
         Run::of(compile.args(["-ldl", "-o"]).arg(sandbox.path("program"))).ok();
-        run(&sandbox, nsys(), &["profile", "-t", "nvtx,osrt", "-s", "none", "-o", "r", "./program"]).ok();
+        run(
+            &sandbox,
+            nsys(),
+            &["profile", "-t", "nvtx,osrt", "-s", "none", "-o", "r", "./program", "--password=hunter2"],
+        )
+        .ok();
         sandbox.read("r.nsys-rep")
     });
     let sandbox = Sandbox::new();
@@ -114,5 +128,44 @@ fn nsys_reads_the_demo_as_we_do() {
     for report in ["cuda_gpu_kern_sum", "cuda_api_sum", "cuda_gpu_mem_time_sum", "cuda_gpu_mem_size_sum"] {
         let ours = sandbox.run(&format!("stats demo.sqlite -r {report} --format csv")).csv();
         assert_eq!(ours, their_report(&sandbox, "demo.sqlite", report));
+    }
+}
+
+#[test]
+fn a_scrubbed_recording_has_nothing_private_and_the_same_statistics() {
+    let sandbox = with_report();
+    with_nsys(&sandbox, nsys(), &["scrub", "my report", "-o", "public.sqlite"]).ok();
+    let export = sandbox.read(&format!("{CACHE}/{}", sandbox.files(CACHE)[0]));
+    let [export, public] =
+        [export, sandbox.read("public.sqlite")].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let home = sandbox.path("").to_str().unwrap().trim_end_matches('/').to_owned();
+    for private in [SECRET, USER, "hunter2", "what the program printed", &home, "PATH=/usr/bin"] {
+        assert!(export.contains(private) && !public.contains(private), "{private}");
+    }
+    for report in ["nvtx_sum", "osrt_sum"] {
+        assert_eq!(
+            their_report(&sandbox, "public.sqlite", report),
+            their_report(&sandbox, "my report.nsys-rep", report)
+        );
+    }
+}
+
+#[test]
+fn nsys_prints_the_same_for_the_scrubbed_corpus() {
+    let corpus = installed("GPUSIGHT_TEST_CORPUS");
+    for trace in [
+        "jetson-orin-tensorrt-vlm",
+        "v2020.3-rtx8000-cudf-nvtx",
+        "v2022.2-a100-saxpy-mpi-rank0",
+        "v2026.2-2gpu-2proc-sliced",
+    ] {
+        let (sandbox, traces) = (Sandbox::new(), corpus.join("traces"));
+        sandbox.run_with(["scrub".into(), "-os.sqlite".into(), traces.join(format!("nsys/{trace}.sqlite"))]).ok();
+        for report in ["cuda_gpu_kern_sum", "cuda_api_sum", "nvtx_sum"] {
+            let Ok(expected) = std::fs::read_to_string(traces.join(format!("expected/{trace}/{report}.csv"))) else {
+                continue;
+            };
+            assert!(their_report(&sandbox, "s.sqlite", report) == parse_csv(&expected), "{trace} {report}");
+        }
     }
 }

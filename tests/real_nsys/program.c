@@ -1,5 +1,6 @@
 /* Something for nsys to record without a GPU: five ranges, each around a sleep. */
 #include <nvtx3/nvToolsExt.h>
+#include <stdio.h>
 #include <unistd.h>
 
 int main(void) {
@@ -8,5 +9,6 @@ int main(void) {
         usleep(2000);
         nvtxRangePop();
     }
+    puts("what the program printed");
     return 0;
 }

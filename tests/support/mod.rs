@@ -61,6 +61,20 @@ pub fn parse_csv(text: &str) -> Vec<Vec<String>> {
     reader.records().map(|record| record.unwrap().iter().map(String::from).collect()).collect()
 }
 
+/// The data in a report, with its events unpacked.
+pub fn report_data(html: &[u8]) -> Value {
+    use base64::Engine;
+    let html = str::from_utf8(html).unwrap();
+    let text = html.split_once(r#"id="data">"#).unwrap().1.split_once("</script>").unwrap().0;
+    let mut data: Value = serde_json::from_str(text).unwrap();
+    for trace in data["traces"].as_array_mut().into_iter().flatten().filter(|trace| trace["events"].is_string()) {
+        let packed = base64::engine::general_purpose::STANDARD.decode(trace["events"].as_str().unwrap()).unwrap();
+        trace["events"] =
+            serde_json::from_reader(std::io::BufReader::new(flate2::read::GzDecoder::new(&packed[..]))).unwrap();
+    }
+    data
+}
+
 pub fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap_or_else(|| panic!("{value} is no array"))
 }

@@ -1,5 +1,6 @@
 //! The whole answer for one trace: where each GPU's time went, its steps, and the findings.
 
+use gpusight_model::units::duration;
 use gpusight_model::{Device, Interval, Needs};
 use rayon::prelude::*;
 
@@ -79,6 +80,15 @@ impl Diagnosis {
         let with_steps = self.gpus.iter().filter_map(|gpu| Some((gpu, gpu.steps.as_ref()?)));
         let most = with_steps.clone().map(|(gpu, _)| gpu.breakdown.busy_ns()).max()?;
         with_steps.into_iter().find(|(gpu, _)| gpu.breakdown.busy_ns() >= most - most / 10)
+    }
+
+    /// What took most of the start-up, in words.
+    pub fn startup_causes(&self, job: &Job<'_>) -> Option<String> {
+        let (time, shares) = self.startup.as_ref()?;
+        let large = shares.ranked().into_iter().take(3).filter(|share| share.ns >= time.duration() / 10);
+        large
+            .map(|share| format!("{} {}", duration(share.ns), job.cause(share.cause).phrase()))
+            .reduce(|a, b| format!("{a}; {b}"))
     }
 
     /// The span of a GPU, against which a cost on it is a share.

@@ -3,7 +3,7 @@
 use gpusight_model::{Id, LabelId, NameId, Names, Trace};
 
 /// `name` without the counters that PyTorch appends, and with `#` for each other number that stands alone.
-pub(crate) fn fold(name: &str) -> String {
+pub fn fold(name: &str) -> String {
     let end = [", op_id = ", ", seq = ", ", sizes = "].iter().filter_map(|tail| name.find(tail)).min();
     let mut rest = name[..end.unwrap_or(name.len())].trim_end();
     let mut folded = String::new();

@@ -1,13 +1,14 @@
 //! Turns a trace into plain results, which tables, JSON and plots all show. It does no I/O and knows no file format.
 
 pub mod breakdown;
+pub mod browse;
 mod calls;
 mod cover;
 pub mod diagnosis;
 pub mod diff;
 mod filter;
 pub mod findings;
-mod folding;
+pub mod folding;
 mod gpus;
 mod habits;
 pub mod idle;

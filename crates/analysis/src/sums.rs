@@ -146,6 +146,12 @@ pub fn without_version(name: &str) -> &str {
     name.rsplit_once("_v").filter(|(_, version)| version.len() == 4).map_or(name, |(name, _)| name)
 }
 
+/// A function's name without any such suffix.
+pub fn plain_name(name: &str) -> &str {
+    let is_version = |version: &str| version.len() >= 4 && version.bytes().all(|byte| byte.is_ascii_digit());
+    name.rsplit_once("_v").filter(|(_, version)| is_version(version)).map_or(name, |(name, _)| name)
+}
+
 /// How many graphs were launched as a whole, and their summed time.
 pub fn graphs(trace: &Trace) -> (usize, i64) {
     let is_graph = trace.ops.map(|op| op.kind == WorkKind::Graph);

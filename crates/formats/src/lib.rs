@@ -4,6 +4,8 @@ mod compression;
 mod error;
 mod memo;
 pub mod nsys;
+pub mod parquet;
+pub mod perfetto;
 mod sniff;
 mod sqlite;
 

@@ -50,6 +50,7 @@ pub fn sniff(path: &Path) -> Result<FileKind, Error> {
     if head.is_empty() {
         return Err(Error::Empty);
     }
+    let text = head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&head).trim_ascii_start();
     match SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature)) {
         Some(&(_, kind)) => Ok(kind),
         None if head.starts_with(b"version https://git-lfs") => {
@@ -58,6 +59,10 @@ pub fn sniff(path: &Path) -> Result<FileKind, Error> {
         None if SIGNATURES.iter().any(|(signature, _)| signature.starts_with(&head)) => {
             Err(Error::Damaged("truncated within its first bytes".into()))
         }
+        None if text.starts_with(b"{") || text.starts_with(b"[") => {
+            Err(Error::Foreign("this is JSON, as the PyTorch and ROCm profilers write"))
+        }
+        None if text.starts_with(b"\"Kind\"") => Err(Error::Foreign("this is rocprofv3's CSV")),
         None => Err(Error::Foreign("this is not a trace")),
     }
 }

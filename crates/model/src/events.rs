@@ -90,6 +90,17 @@ impl<W: Copy, P: Copy> Events<W, P> {
         Interval::new(self.start[row], self.end[row])
     }
 
+    /// What the row at this position is.
+    #[inline(always)]
+    pub fn what(&self, row: usize) -> W {
+        self.what[row]
+    }
+
+    /// The starts and the ends of all rows.
+    pub fn times(&self) -> [&[i64]; 2] {
+        [&self.start, &self.end]
+    }
+
     /// All rows, in order.
     #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Event<W, P>> + ExactSizeIterator + Clone + '_ {

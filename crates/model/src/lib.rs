@@ -12,14 +12,15 @@ mod progress;
 mod script;
 pub mod text;
 mod time;
+pub mod timeline;
 mod trace;
 pub mod units;
 
 pub use about::{About, Diagnostic, Process, Severity};
 pub use events::{Event, Events};
 pub use gpu::{
-    Counter, Device, Direction, HostMemory, LaunchShape, MemoryEvent, MemoryKind, Op, OpId, Stream, StreamId, Work,
-    WorkKind,
+    Counter, Device, Direction, HostMemory, LaunchShape, MemoryEvent, MemoryKind, Op, OpId, Stream, StreamId, Unit,
+    Work, WorkKind,
 };
 pub use host::{Annotations, Calls, Label, LabelId, RangeStyle, Thread, ThreadId};
 pub use pixels::{Pixel, PixelRow};
@@ -27,4 +28,4 @@ pub use pool::{Id, NameId, Names, Pool};
 pub use progress::{Progress, Silent};
 pub use script::Script;
 pub use time::{Interval, Union};
-pub use trace::{Needs, Trace};
+pub use trace::{Needs, SpanTrack, Trace};

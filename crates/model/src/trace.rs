@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::BitOr;
 
 use crate::{
-    About, Annotations, Calls, Counter, Device, Diagnostic, Interval, Label, LabelId, MemoryEvent, Names, Op, OpId,
-    Pool, Process, Stream, StreamId, Thread, ThreadId, Work,
+    About, Annotations, Calls, Counter, Device, Diagnostic, Events, Interval, Label, LabelId, MemoryEvent, NameId,
+    Names, Op, OpId, Pool, Process, Stream, StreamId, Thread, ThreadId, Work,
 };
 
 /// Everything that was loaded from one trace. Parts that [`Needs`] did not ask for are empty.
@@ -53,6 +53,21 @@ pub struct Trace {
     pub memory: Vec<MemoryEvent>,
     /// Sampled hardware metrics.
     pub counters: Vec<Counter>,
+    /// Spans of any other kind.
+    pub tracks: Vec<SpanTrack>,
+}
+
+/// Named spans that a timeline shows as one track.
+#[derive(Clone, Debug, Default)]
+pub struct SpanTrack {
+    /// The track's name.
+    pub name: String,
+    /// The [`Device::id`] of the GPU that it belongs to.
+    pub device: Option<u32>,
+    /// The spans' names.
+    pub names: Names,
+    /// The spans.
+    pub spans: Events<NameId, ()>,
 }
 
 impl Trace {
@@ -64,6 +79,7 @@ impl Trace {
         self.overheads.sort();
         self.ranges.sort();
         self.marks.sort();
+        self.tracks.iter_mut().for_each(|track| track.spans.sort());
         self.memory.sort_by_key(|event| event.time);
     }
 

@@ -58,12 +58,9 @@ fn breakdown(diagnosis: &Diagnosis) -> Table {
 }
 
 fn startup(job: &Job<'_>, diagnosis: &Diagnosis) -> Option<String> {
-    let (time, shares) = diagnosis.startup.as_ref()?;
-    let large = shares.ranked().into_iter().take(3).filter(|share| 10 * share.ns >= time.duration());
-    let causes: Vec<_> =
-        large.map(|share| format!("{} {}", duration(share.ns), job.cause(share.cause).phrase())).collect();
-    let colon = if causes.is_empty() { "" } else { ": " };
-    Some(format!("{} before the first GPU work{colon}{}", duration(time.duration()), causes.join("; ")))
+    let (time, _) = diagnosis.startup.as_ref()?;
+    let causes = diagnosis.startup_causes(job).map_or(String::new(), |causes| format!(": {causes}"));
+    Some(format!("{} before the first GPU work{causes}", duration(time.duration())))
 }
 
 fn steps(job: &Job<'_>, diagnosis: &Diagnosis) -> String {

@@ -8,9 +8,10 @@ use anyhow::{Context, Result, bail};
 use gpusight_formats::nsys;
 use gpusight_model::{Needs, Silent};
 
-use super::{analyze, plot};
+use super::{analyze, plot, report};
 use crate::input::TraceArgs;
 use crate::output::{console, files};
+use crate::pages::PageArgs;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gpusight demo -o /tmp/demo")]
@@ -34,6 +35,7 @@ pub fn run(args: &Args) -> Result<()> {
     ))?;
     console::print_path(&path)?;
     plot::run(&plot::Args::with_defaults(TraceArgs::of(path.clone())))?;
+    report::run(&report::Args::with_defaults(PageArgs::of(path.clone())))?;
     console::print("\n")?;
     analyze::run(&analyze::Args::with_defaults(TraceArgs::of(path)))
 }

@@ -1,11 +1,11 @@
 //! `gpusight diff`: what changed between two runs.
 
+mod html;
 mod json;
 mod markdown;
 mod summary;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -48,6 +48,9 @@ pub struct Args {
     /// Draw before against after, as .png, .svg or .pdf [default: PREFIX_diff.png beside AFTER]
     #[arg(long, value_name = "FILE", num_args = 0..=1, value_parser = picture)]
     plot: Option<Option<(PathBuf, ImageFormat)>>,
+    /// Also write the comparison as one offline HTML page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     #[command(flatten)]
     read: ReadArgs,
 }
@@ -128,21 +131,35 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if let Some(chosen) = &args.plot {
         plot(&outcome, chosen.clone())?;
     }
+    if let Some(path) = &args.html {
+        outcome.write(path, html::of(&outcome)?.as_bytes())?;
+    }
     Ok(if tripped { TRIPPED.into() } else { ExitCode::SUCCESS })
 }
 
+impl Outcome<'_> {
+    /// `None` if the runs cannot be compared.
+    fn picture(&self, format: ImageFormat) -> Result<Option<Vec<u8>>> {
+        let names = self.loaded.each_ref().map(Loaded::description);
+        let scene = self.diff.comparisons.first().map(|main| plots::diff(main, &names, &Summary::of(self).headline));
+        Ok(scene.map(|scene| format.encode(&scene)).transpose()?)
+    }
+
+    fn write(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        self.loaded.iter().try_for_each(|loaded| files::spare(&loaded.path, path))?;
+        files::write(path, bytes)?;
+        console::note(&format!("wrote {}", path.display()));
+        Ok(())
+    }
+}
+
 fn plot(outcome: &Outcome<'_>, chosen: Option<(PathBuf, ImageFormat)>) -> Result<()> {
-    let Some(comparison) = outcome.diff.comparisons.first() else {
-        console::note("no plot: the runs cannot be compared");
-        return Ok(());
-    };
     let after = &outcome.loaded[1];
     let beside = || files::beside(&after.path).join(OsString::from_iter([after.prefix(), "_diff.png".as_ref()]));
     let (path, format) = chosen.unwrap_or_else(|| (beside(), ImageFormat::Png));
-    let names = outcome.loaded.each_ref().map(Loaded::description);
-    let bytes = format.encode(&plots::diff(comparison, &names, &Summary::of(outcome).headline))?;
-    files::replace(&path, |file| Ok(file.write_all(&bytes)?))
-        .with_context(|| format!("cannot write {}", path.display()))?;
-    console::note(&format!("wrote {}", path.display()));
-    Ok(())
+    let Some(bytes) = outcome.picture(format)? else {
+        console::note("no plot: the runs cannot be compared");
+        return Ok(());
+    };
+    outcome.write(&path, &bytes)
 }

@@ -8,20 +8,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use gpusight_analysis::diagnosis::{self, GpuTime};
-use gpusight_analysis::ranking::Ranking;
-use gpusight_analysis::{Habits, Job, breakdown, gpus, memory};
+use gpusight_analysis::{Job, gpus};
 use gpusight_model::{Needs, Progress};
-use gpusight_render::plots::{self, ColourBy, Subject};
-use gpusight_render::{ImageFormat, Palette, Scene};
-use rayon::prelude::*;
+use gpusight_render::plots::{self, ColourBy, Look, MAX_GPUS, Plot, Plots};
+use gpusight_render::{ImageFormat, Palette};
 
 use crate::input::{Loaded, StepArg, TraceArgs};
 use crate::output::progress::ProgressBar;
 use crate::output::{console, files};
-
-const DEFAULT_THRESHOLD: f64 = 2.0;
-/// With more panels than this, a picture would be too tall for any viewer.
-const MAX_GPUS: usize = 32;
 
 #[derive(clap::Args)]
 #[command(
@@ -32,7 +26,7 @@ pub struct Args {
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
     /// Give a row to each kernel or graph above this percentage of its GPU's kernel and graph time
-    #[arg(long, value_name = "PERCENT", default_value_t = DEFAULT_THRESHOLD, value_parser = percentage)]
+    #[arg(long, value_name = "PERCENT", default_value_t = Look::default().threshold, value_parser = percentage)]
     threshold: f64,
     /// What the colour of a launch stands for
     #[arg(long, value_enum, default_value_t, value_name = "WHAT")]
@@ -88,7 +82,7 @@ impl Args {
         let (color_by, palette, format) = Default::default();
         Self {
             output: None,
-            threshold: DEFAULT_THRESHOLD,
+            threshold: Look::default().threshold,
             color_by,
             palette,
             format,
@@ -98,9 +92,6 @@ impl Args {
         }
     }
 }
-
-/// A plot's name, how to draw it, and what is lacking if it cannot be drawn.
-type Plot<'a> = (&'a str, &'a (dyn Fn() -> Option<Scene> + Sync), &'a str);
 
 pub fn run(args: &Args) -> Result<()> {
     let loaded = args.trace.load(diagnosis::STEP_NEEDS | Needs::MEMORY)?;
@@ -116,19 +107,9 @@ pub fn run(args: &Args) -> Result<()> {
 
     let progress = ProgressBar::start();
     progress.begin("drawing", None);
-    let gpus = gpus(trace);
-    let with_steps = || {
-        let job = Job::new(trace);
-        GpuTime::of(&job, &gpus, args.step.name()).map(|times| (job, times))
-    };
-    let study = |gpu| (Ranking::of(gpu, args.threshold), Habits::of(gpu, &breakdown::classes(trace)));
-    let (with_steps, studies) = rayon::join(with_steps, || gpus.par_iter().map(study).collect::<Vec<_>>());
-    let (job, times) = with_steps.with_context(|| loaded.path.display().to_string())?;
-    let slow: Vec<_> =
-        (0..gpus.len()).map(|at| studies[at].1.slow_launches(&gpus[at], times[at].steps.as_ref())).collect();
-    let gpus: Vec<_> = gpus.into_iter().zip(studies).map(|(gpu, (ranking, _))| (gpu, ranking)).collect();
+    let (job, gpus) = (Job::new(trace), gpus(trace));
+    let times = GpuTime::of(&job, &gpus, args.step.name()).with_context(|| loaded.path.display().to_string())?;
     let name = format!("{}{}", loaded.description(), args.trace.read.filters.description());
-    let subject = Subject::new(trace, &name, &gpus, args.threshold);
     let colour_by = match args.color_by {
         ColorBy::Duration => ColourBy::Duration,
         ColorBy::Relative => ColourBy::Relative,
@@ -143,25 +124,15 @@ pub fn run(args: &Args) -> Result<()> {
         FormatName::Pdf => ImageFormat::Pdf,
     };
 
-    let no_allocations = format!("allocations; nsys records them with {}", memory::RECORDING_OPTION);
-    let plots: &[Plot<'_>] = &[
-        ("timeline", &|| plots::timeline(&subject, &slow, colour_by, palette), "GPU work"),
-        ("summary", &|| plots::summary(&subject), "kernels or graphs"),
-        ("memops", &|| plots::memops(&subject), "copies or memsets"),
-        ("memory", &|| plots::memory(&subject, &memory::usage(trace)), &no_allocations),
-        ("steps", &|| plots::steps(&job, &times, &name), "steps that repeat for most of the run"),
-    ];
-    let pictures: Vec<_> = plots
-        .par_iter()
-        .map(|(_, draw, _)| draw().map(|scene| format.encode(&scene)).transpose())
-        .collect::<Result<_, _>>()?;
+    let look = Look { threshold: args.threshold, colour_by, palette };
+    let Plots { plots, rankings } = plots::all(&job, gpus, &times, &name, look, format)?;
     drop(progress);
 
     let folder = folder(args, &loaded)?;
     let path = |suffix: &str| folder.join(OsString::from_iter([loaded.prefix(), suffix.as_ref()]));
-    for ((name, _, lacking), picture) in plots.iter().zip(pictures) {
+    for Plot { name, bytes, lacking } in plots {
         let path = path(&format!("_{name}.{}", format.extension()));
-        match picture {
+        match bytes {
             Some(bytes) => write(&path, |file| Ok(file.write_all(&bytes)?))?,
             None => {
                 console::note(&format!("no {name} plot: the {} has no {lacking}", loaded.selection()));
@@ -173,7 +144,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if args.tables {
         write(&path("_timeline.csv"), |file| tables::timeline(trace, file))?;
-        write(&path("_top_kernels.txt"), |file| tables::top_kernels(trace, gpus.iter().map(|gpu| &gpu.1), file))?;
+        write(&path("_top_kernels.txt"), |file| tables::top_kernels(trace, rankings.iter(), file))?;
     }
     Ok(())
 }

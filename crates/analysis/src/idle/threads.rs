@@ -3,7 +3,7 @@
 use gpusight_model::{Events, Id, Interval, NameId, Pool, ThreadId};
 
 use super::{Activity, Cause, CauseId, Share, Shares};
-use crate::sums::without_version;
+use crate::sums::plain_name;
 use crate::{CallKind, Job};
 
 /// Overheads, CUDA calls, OS calls and ranges: the most specific first.
@@ -29,8 +29,8 @@ impl Threads {
                 cause(Activity::of_overhead(&trace.names[name])?, &trace.names[name])
             }),
             layer(&trace.api_calls, threads, names, NameId::index, |name| {
-                let name = without_version(&trace.names[name]);
-                cause(Activity::Call(CallKind::of(name)), name.strip_suffix(version_of(name)).unwrap_or(name))
+                let name = plain_name(&trace.names[name]);
+                cause(Activity::Call(CallKind::of(name)), name)
             }),
             layer(&trace.os_calls, threads, names, NameId::index, |name| cause(Activity::OsCall, &trace.names[name])),
             layer(
@@ -43,12 +43,6 @@ impl Threads {
         ];
         Self { causes, layers }
     }
-}
-
-/// The end of a name such as `cudaGraphLaunch_v10000`, which nsys's own tables keep.
-fn version_of(name: &str) -> &str {
-    let is_version = |end: &&str| end.len() > 5 && end[2..].bytes().all(|byte| byte.is_ascii_digit());
-    name.rfind("_v").map(|at| &name[at..]).filter(is_version).unwrap_or_default()
 }
 
 /// `cause` is asked once for each `key`, of which there are `keys`.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gpusight_model::Counter;
+use gpusight_model::{Counter, Unit};
 use rustc_hash::FxHashMap;
 
 use super::Reader;
@@ -30,11 +30,21 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<(), Error> {
         // Clocks are in hertz and were cut to 32 signed bits, so above 2.1 GHz they are stored as negative.
         let wraps = name.contains("Clock Frequency");
         samples.sort_by_key(|sample| sample.0);
+        // The first sample has none before it to count cycles from, and is then negative too, but means nothing.
+        if wraps && samples[0].1 < 0 {
+            samples.remove(0);
+        }
         let unwrapped = |value: i64| if wraps && value < 0 { f64::from(value as u32) } else { value as f64 };
         let (times, values) = samples.into_iter().map(|(time, value)| (time, unwrapped(value))).unzip();
         // The low byte of a type is the machine's number for the GPU.
         let device = reader.devices.id_of_machine(key.0 as u32 & 0xff);
-        reader.trace.counters.push(Counter { name, device, times, values });
+        reader.trace.counters.push(Counter {
+            name,
+            unit: if wraps { Unit::Hertz } else { Unit::None },
+            device,
+            times,
+            values,
+        });
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ mod devices;
 mod memory;
 mod metrics;
 mod nvtx;
+mod scrub;
 mod strings;
 mod timing;
 mod work;
@@ -18,6 +19,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use gpusight_model::{Needs, Progress, Thread, ThreadId, Trace};
+pub use scrub::{Scrubbed, scrub};
 pub use writer::write;
 
 use self::devices::Devices;
@@ -77,6 +79,9 @@ fn open(path: &Path) -> Result<Database, Error> {
     // nvprof has an empty table of the same name as nsys's kernels, and would read as a trace without any.
     if has_any(&["StringTable", "CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL"]) {
         return Err(Error::Foreign("this is an nvprof database"));
+    }
+    if database.tables().any(|table| table.starts_with("rocpd_")) {
+        return Err(Error::Foreign("this is a ROCm profiler's database"));
     }
     let has_events = has_any(&["NVTX_EVENTS", "OSRT_API"])
         || database.tables().any(|table| table.starts_with("CUPTI_ACTIVITY_KIND_"));

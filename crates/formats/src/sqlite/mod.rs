@@ -23,7 +23,8 @@ use rusqlite::types::ValueRef;
 
 use self::batch::Batch;
 use self::pages::PageFile;
-use self::schema::{Table, quoted};
+use self::schema::Table;
+pub(crate) use self::schema::quoted;
 use crate::Error;
 
 /// An open database.
@@ -44,6 +45,11 @@ impl Database {
         let open::Opened { connection, pages, scratch } = open::open(path)?;
         let tables = schema::table_names(&connection)?;
         Ok(Self { connection, tables, pages, fell_back: Cell::new(false), _scratch: scratch })
+    }
+
+    /// Writes all its content to the absent file `path`.
+    pub fn copy_to(&self, path: &Path) -> Result<(), Error> {
+        vacuum_into(&self.connection, path)
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &str> {
@@ -140,6 +146,14 @@ impl Database {
         }
         Ok(())
     }
+}
+
+/// Writes a database afresh, without anything that was deleted from it, to the empty or absent file `path`.
+pub(crate) fn vacuum_into(connection: &Connection, path: &Path) -> Result<(), Error> {
+    // An absolute path cannot be taken for a URI.
+    let path = std::path::absolute(path)?;
+    let name = path.to_str().ok_or_else(|| std::io::Error::other("SQLite takes only paths in UTF-8"))?;
+    Ok(connection.execute("VACUUM INTO ?1", [name]).map(drop)?)
 }
 
 fn in_table(error: Error, table: &Table) -> Error {

@@ -9,7 +9,7 @@ use super::Column;
 use super::record::Layout;
 use crate::Error;
 
-pub(super) fn quoted(identifier: &str) -> String {
+pub(crate) fn quoted(identifier: &str) -> String {
     format!("\"{}\"", identifier.replace('"', "\"\""))
 }
 

@@ -40,7 +40,7 @@ fn look(route: Route) -> (Marker, Colour) {
 }
 
 /// A row for each route of each GPU, and under them every transfer's bandwidth against its size.
-pub fn memops(subject: &Subject<'_>) -> Option<Scene> {
+pub(super) fn memops(subject: &Subject<'_>) -> Option<Scene> {
     let gpus = subject.gpus.iter().map(|(gpu, _)| (gpu, traffic(gpu)));
     let gpus: Vec<_> = gpus.filter(|(_, routes)| !routes.is_empty()).collect();
     let routes: BTreeSet<Route> = gpus.iter().flat_map(|(_, routes)| routes.keys().copied()).collect();

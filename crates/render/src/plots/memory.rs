@@ -15,7 +15,7 @@ const LEFT: f32 = MARGIN + 60.0;
 const LINE_WIDTH: f32 = 1.5;
 
 /// A panel for each GPU and kind of memory, with the peak marked. Kinds differ too much in size to share one.
-pub fn memory(subject: &Subject<'_>, usages: &[Usage]) -> Option<Scene> {
+pub(super) fn memory(subject: &Subject<'_>, usages: &[Usage]) -> Option<Scene> {
     let times = usages.iter().flat_map(|usage| [usage.levels.first(), usage.levels.last()]).flatten();
     let extent = times.map(|level| Interval::new(level.0, level.0)).reduce(Interval::hull)?;
     let extent = subject.trace.work.extent().map_or(extent, |work| work.hull(extent));

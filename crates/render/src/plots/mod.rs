@@ -1,5 +1,6 @@
 //! The plots. Each gives `None` where the trace has nothing for it to show.
 
+mod all;
 mod bars;
 mod diff;
 mod memops;
@@ -9,21 +10,18 @@ mod steps;
 mod summary;
 mod timeline;
 
+pub use all::{Look, MAX_GPUS, Plot, Plots, all};
 pub use diff::diff;
 use gpusight_analysis::ranking::{Choice, MAX_ROWS, Ranking};
 use gpusight_analysis::{Gpu, labels};
 use gpusight_model::{Interval, NameId, Trace};
-pub use memops::memops;
-pub use memory::memory;
 use rustc_hash::FxHashMap;
-pub use steps::steps;
-pub use summary::summary;
-pub use timeline::{ColourBy, timeline};
+pub use timeline::ColourBy;
 
 use crate::font::Weight;
 
 /// What all plots of one trace share.
-pub struct Subject<'a> {
+struct Subject<'a> {
     trace: &'a Trace,
     /// What the pictures call the trace.
     name: &'a str,
@@ -34,7 +32,7 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     /// `gpus` were ranked by `threshold`, and each gets a panel.
-    pub fn new(trace: &'a Trace, name: &'a str, gpus: &'a [(Gpu<'a>, Ranking)], threshold: f64) -> Self {
+    fn new(trace: &'a Trace, name: &'a str, gpus: &'a [(Gpu<'a>, Ranking)], threshold: f64) -> Self {
         Self { trace, name, gpus, threshold, labels: labels::of_work(trace, |c| Weight::Regular.lacks(c)) }
     }
 

@@ -21,7 +21,7 @@ const MOST_HEIGHT: f64 = 3.0;
 const POINTER: Marker = Marker::Pointer(3.5);
 
 /// A bar for each step of each GPU that has steps.
-pub fn steps(job: &Job<'_>, gpus: &[GpuTime], trace_name: &str) -> Option<Scene> {
+pub(super) fn steps(job: &Job<'_>, gpus: &[GpuTime], trace_name: &str) -> Option<Scene> {
     gpus.iter().find(|gpu| gpu.steps.is_some())?;
     let mut page = Page::new("Steps", trace_name);
     page.caption("A bar for each step; where a pixel has several, the longest. The line is the median.");

@@ -15,7 +15,7 @@ const COLUMNS: [&str; 4] = ["launches", "median", "total", "share"];
 const COLUMN_WIDTH: f32 = 70.0;
 
 /// A box plot for each row of the timeline but "other", in the same order, on a logarithmic axis.
-pub fn summary(subject: &Subject<'_>) -> Option<Scene> {
+pub(super) fn summary(subject: &Subject<'_>) -> Option<Scene> {
     let all = || subject.gpus.iter().flat_map(|(_, ranking)| &ranking.rows);
     let scale = LogScale::around(
         all().map(|row| row.summary.min).min()? as f64,

@@ -42,7 +42,12 @@ struct Panel {
 
 /// A row for each of the largest kernels and graphs of each GPU, under a strip that shows how busy it was.
 /// `slow` has, for each GPU, the positions of the launches to point at.
-pub fn timeline(subject: &Subject<'_>, slow: &[Vec<usize>], colour_by: ColourBy, palette: Palette) -> Option<Scene> {
+pub(super) fn timeline(
+    subject: &Subject<'_>,
+    slow: &[Vec<usize>],
+    colour_by: ColourBy,
+    palette: Palette,
+) -> Option<Scene> {
     let window = subject.window(subject.trace.work.extent()?);
     let names: Vec<_> = subject.gpus.iter().map(|(_, ranking)| row_names(subject, ranking)).collect();
     let labels = widest(Style::LABEL, names.iter().flatten().map(|(label, _)| label.as_str()).chain(["GPU busy"]));

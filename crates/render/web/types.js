@@ -1,0 +1,82 @@
+// The shapes of what src/web sends. Times are nanoseconds from the trace's origin.
+
+/** @typedef {[number, number]} Span */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} kind
+ * @property {string} title
+ * @property {number | null} cost
+ * @property {number} share
+ * @property {number[]} devices
+ * @property {Span} window
+ * @property {string[]} evidence
+ * @property {string} advice
+ * @property {Finding[]} includes
+ */
+
+/** @typedef {{device: number, label: string, name: string, share: number, count: number, total: number, median: number, p95: number, max: number}} WorkRow */
+/** @typedef {{number: number, window: Span, parts: number[], warmUp: boolean}} StepBar */
+/** @typedef {{median: number, p95: number, worst: number, device: number, text: string, bars: StepBar[]}} Steps */
+
+/**
+ * @typedef {object} Overview
+ * @property {string[]} about
+ * @property {string[]} warnings
+ * @property {{title: string, span: number, parts: number[]}[]} gpus
+ * @property {{length: number, text: string | null} | null} startup
+ * @property {Steps | null} steps
+ * @property {Finding[]} findings
+ * @property {{rows: WorkRow[], more: number}} work
+ */
+
+/**
+ * Spans in the lanes from `lanes[0]` up to `lanes[1]`, or the samples of a series.
+ * @typedef {{name: string, lanes?: Span, summed?: boolean, instants?: boolean, series?: number, unit?: string, range?: Span}} Track
+ */
+/** @typedef {{title: string, device: number | null, closed: boolean, tracks: Track[]}} Group */
+/** @typedef {{originSeconds: number, extent: Span, home: Span, groups: Group[]}} Outline */
+
+/**
+ * A lane's items in columns. An item with a count above 1 stands for spans too short to tell apart, and has the kind
+ * of the longest.
+ * @typedef {{id: number} & Record<"gap" | "length" | "kind" | "count" | "busy" | "longest" | "stream" | "callLane" | "callBefore" | "callLength" | "callKind", number[]>} LaneData
+ */
+/** @typedef {LaneData & {start: Float64Array}} Lane */
+/** @typedef {{id: number} & Record<"gap" | "low" | "high" | "last", number[]>} SeriesData */
+/** @typedef {SeriesData & {time: Float64Array}} Series */
+
+/** @typedef {[text: string, tone: string]} Label */
+/** @typedef {{name: string, facts: [string, string][], bytes: number | null}} Kind */
+/** @typedef {{lanes: Map<number, Lane>, series: Map<number, Series>, labels: Map<number, Label>}} Loaded */
+/** @typedef {{lane: number, start: number, end: number}} Place */
+/** @typedef {{count: number, kinds: number[] | null, found: (Place & {position: number}) | null, note?: string}} Matches */
+/** @typedef {{group: string, name: string, count: number, inside: number, longest: number}} Sum */
+/** @typedef {{rows: Sum[], note: string | null}} Sums */
+
+/**
+ * Where a timeline gets its data.
+ * @typedef {object} Source
+ * @property {Overview} overview
+ * @property {Outline} outline
+ * @property {string | null} note What is missing from it.
+ * @property {Span[] | null} detail Where it has every event, unless that is everywhere.
+ * @property {(lanes: number[], series: number[], window: Span, pixels: number) => Promise<Loaded>} window
+ * @property {(kind: number) => Promise<Kind>} kind
+ * @property {(text: string, from: {start: number, lane: number}, backwards: boolean) => Promise<Matches>} search
+ * @property {(window: Span) => Promise<Sums>} sums
+ */
+
+/** @typedef {{title: string, png: string}} Picture */
+/** @typedef {{name: string, overview: Overview, pictures: Picture[], picturesLeftOut: number, total: number, detail: Span[] | null, events: string | null}} Embedded */
+
+/** @typedef {{label: string, name?: string, time: Span, perCall?: (number | null)[], calls?: Span, fromTime?: number}} Part */
+/** @typedef {{verdict: string, headline: string, facts: [string, string][], warnings: string[], title: string, rows: Part[]}} Comparison */
+
+/**
+ * @typedef {{mode: "served", traces: {name: string}[]}
+ *   | {mode: "report", traces: Embedded[]}
+ *   | {mode: "comparison", name: string, comparison: Comparison, pictures: Picture[]}} PageData
+ */
+
+export {};
