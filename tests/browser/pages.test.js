@@ -30,7 +30,6 @@ test("a comparison is a page with a sortable table", async () => {
     assert.equal(await page.locator("tbody td").first().textContent(), "idle");
     await page.getByRole("button", { name: "Change" }).click();
     await shows(page, "tbody tr:first-child", /gemm_tile.*-1\.04 ms/);
-    await page.getByRole("button", { name: /^Show all/ }).click();
     await shows(page, "td", HOSTILE);
   });
 });
@@ -65,7 +64,7 @@ test("several traces: overlapping work, times since 1970, and no work at all", a
     await shows(page, ".card", "There is no GPU work to analyse.");
     await page.keyboard.press("2");
     await inUrl(page, "view");
-    await Promise.all([page.waitForEvent("load"), page.selectOption("select", "epoch")]);
+    await Promise.all([page.waitForEvent("load"), page.selectOption("select", { index: 1 })]);
     await inUrl(page, "view", ([, to]) => to > 1000);
     const third = await pointAt(page, 500, "Stream 7", 2);
     await painted(page, third);

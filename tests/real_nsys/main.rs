@@ -59,9 +59,9 @@ fn with_nsys(sandbox: &Sandbox, program: PathBuf, arguments: &[&str]) -> Run {
 
 /// What `nsys stats` prints as CSV, after its messages.
 fn their_report(sandbox: &Sandbox, trace: &str, report: &str) -> Vec<Vec<String>> {
-    let rows = parse_csv(
-        &run(sandbox, nsys(), &["stats", "-q", "--force-export=true", "-r", report, "--format", "csv", trace]).ok().out,
-    );
+    let force = format!("--force-export={}", trace.ends_with(".nsys-rep"));
+    let rows =
+        parse_csv(&run(sandbox, nsys(), &["stats", "-q", &force, "-r", report, "--format", "csv", trace]).ok().out);
     assert!(rows.len() > 1, "nsys skipped {report}");
     rows
 }
