@@ -39,7 +39,7 @@ pub fn run(args: &Args) -> Result<()> {
     drop(progress);
 
     console::note(&format!(
-        "removed {} and {}, and redacted {}. The names of kernels, ranges, processes and files stay",
+        "removed {} and {}, and redacted {}. Otherwise the names of kernels, ranges, processes and files stay",
         counted(scrubbed.entries, "metadata entry"),
         counted(scrubbed.strings, "unused string"),
         counted(scrubbed.redacted, "text")

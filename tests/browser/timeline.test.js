@@ -19,12 +19,18 @@ for (const [name, url] of [
     test("a finding leads to its evidence, and back", () =>
       visit(url, async (page) => {
         await shows(page, ".card", "Where the time went");
+        // What was chosen before must not outlast it.
+        await page.locator("td button", { hasText: "elementwise_kernel<GeluFunctor>" }).click();
+        await shows(page, "output", "1 of 480 matches");
+        await inUrl(page, "span");
+        await page.keyboard.press("1");
         await page.locator(".finding", { hasText: "slow-launches" }).click();
         assert.deepEqual(await inUrl(page, "selection"), slowest);
         const view = await inUrl(page, "view");
         assert.ok(view[0] < slowest[0] && view[1] > slowest[1] && length(view) < 2 * length(slowest));
         await painted(page, await pointAt(page, slowest[1] - 1e6, "Stream 7"));
         await shows(page, ".details", "30 times the median");
+        assert.equal(await page.locator("input").inputValue(), "");
         await page.goBack();
         await page.locator(".finding").first().waitFor();
       }));
@@ -93,6 +99,9 @@ for (const [name, url] of [
     test("a search counts its matches and steps through them, from the keyboard alone", () =>
       visit(url, async (page) => {
         await page.keyboard.press("/");
+        await page.keyboard.type('"softmax"');
+        await shows(page, "output", /^0 matches/);
+        await page.keyboard.press("Control+a");
         await page.keyboard.type("SoftMax");
         await shows(page, "output", `${softmax.length} matches`);
         const goes = async (key, at) => {

@@ -200,6 +200,10 @@ fn markdown_and_the_plot_keep_names_as_text() {
         .collect();
     assert!(widths.len() > 4 && widths.iter().all(|&width| width == widths[0]), "{markdown}");
     assert!(crate::plots::texts(&sandbox, "d.svg").contains(&"x|`<img src=x>` @all\\n# y".into()));
+    sandbox.sql("b.sqlite", "INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL (start, end) VALUES (9, 2)");
+    sandbox.run_with(["diff".into(), "--html=d.html".into(), sandbox.path("a"), sandbox.path("b")]).ok();
+    let page = String::from_utf8(sandbox.read("d.html")).unwrap();
+    assert!(page.contains("impossible duration") && !page.contains(sandbox.path("").to_str().unwrap()));
     sandbox.run("diff a b --plot").ok();
     assert!(sandbox.read("b_diff.png").starts_with(b"\x89PNG"));
 }

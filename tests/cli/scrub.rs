@@ -6,6 +6,7 @@ use crate::support::{MS, Sandbox};
 fn nothing_private_stays_in_any_table_or_unused_space() {
     let sandbox = Sandbox::with(|script| {
         script.range("load /home/annsmith/data on gpubox17", |script| script.kernel("annsmith::k", 1, MS));
+        script.range("load /home/other/data on gpubox17", |_| {});
     });
     sandbox.sql(
         "t.sqlite",
@@ -19,6 +20,7 @@ fn nothing_private_stays_in_any_table_or_unused_space() {
           CREATE TABLE ThreadNames (nameId INTEGER, globalTid INTEGER); INSERT INTO ThreadNames VALUES (902, 77 << 24);
           CREATE TABLE DIAGNOSTIC_EVENT (severity INTEGER, text TEXT);
           INSERT INTO DIAGNOSTIC_EVENT VALUES (1, 'ran SECRET9'), (2, 'CUDA events lost, key SECRET3, C:\Users\SECRETA\x');
+          CREATE TABLE payloads (data BLOB); INSERT INTO payloads VALUES (CAST(char(1) || 'SECRET3' AS BLOB));
           CREATE VIEW v AS SELECT 'SECRETB'; CREATE TRIGGER keep BEFORE DELETE ON StringIds BEGIN SELECT raise(IGNORE); END;
           CREATE TABLE gone (x); INSERT INTO gone VALUES (replace(hex(zeroblob(9000)), '00', 'SECRETC')); DROP TABLE gone;",
     );
@@ -32,7 +34,8 @@ fn nothing_private_stays_in_any_table_or_unused_space() {
     assert!(sandbox.read("t.sqlite") == before && sandbox.files("") == ["s.sqlite", "t.sqlite"]);
 
     assert_eq!(sandbox.run("stats s --format csv").ok().out, sandbox.run("stats t --format csv").ok().out);
-    assert_eq!(sandbox.run("stats s -r nvtx_sum --format csv").csv()[1][9], ":load /home/user/data on host");
+    let ranges = sandbox.run("stats s -r nvtx_sum --format csv").csv();
+    assert_eq!([&ranges[1][9], &ranges[2][9]], [":load /home/user/data on host", ":load /home/user/data on host (2)"]);
     let info = sandbox.run("info s --format json").json();
     assert_eq!([&info["platform"], &info["processes"][0]["name"]], ["aarch64", "made-up-program"]);
     assert!(info["warnings"].to_string().contains("CUDA events lost"));

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
-use gpusight_model::timeline::{Content, Owner, Role, Timeline};
+use gpusight_model::timeline::{Content, Kind, Owner, Role, Timeline};
 use gpusight_model::{Counter, Event, Interval, SpanTrack, Unit};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::diagnosis::GpuTime;
+use crate::folding::fold;
 use crate::memory;
 
 /// Beyond so many, steps share one name.
@@ -19,10 +20,11 @@ pub fn add_derived_tracks(timeline: &mut Timeline<'_>, gpus: &[GpuTime]) {
         let mut track = SpanTrack { name: "Steps".into(), device: Some(gpu.device.id), ..SpanTrack::default() };
         for (at, step) in steps.all.iter().enumerate() {
             let word = if at < steps.warm_up { "warm-up step" } else { "step" };
-            let name = if steps.all.len() > MOST_NUMBERED_STEPS {
-                Cow::from(word)
-            } else {
-                format!("{word} {}", at + 1).into()
+            let name = match steps.own_name(timeline.trace, at) {
+                _ if steps.all.len() > MOST_NUMBERED_STEPS => word.into(),
+                Some(own) if at < steps.warm_up => format!("warm-up: {own}"),
+                Some(own) => own.into(),
+                None => format!("{word} {}", at + 1),
             };
             track.spans.push(Event { time: step.time, what: track.names.intern(&name), place: (), correlation: 0 });
         }
@@ -54,14 +56,20 @@ pub struct Matches {
     pub found: Option<(Place, u32, usize)>,
 }
 
-/// Finds `text`, in any case, and the first match after `from` or the last before it. The search wraps around.
-pub fn search(timeline: &Timeline<'_>, text: &str, from: Place, backwards: bool) -> Matches {
-    let text = text.to_lowercase();
+/// The name that a range shares with those that differ from it only in a counter, if it has a counter.
+pub fn family(kind: &Kind<'_>) -> Option<String> {
+    (kind.role == Role::Range).then(|| fold(&kind.name)).filter(|folded| *folded != kind.name)
+}
+
+/// Finds the spans of the kinds that are `wanted`, and the first after `from` or the last before it, wrapping around.
+pub fn search(
+    timeline: &Timeline<'_>,
+    wanted: impl Fn(usize) -> bool + Sync + Send,
+    from: Place,
+    backwards: bool,
+) -> Matches {
     let lanes = || (0..timeline.lane_count()).into_par_iter().map(|lane| (lane, timeline.lane(lane)));
-    let is_match: Vec<bool> = (0..timeline.kind_count())
-        .into_par_iter()
-        .map(|kind| timeline.kind(kind).name.to_lowercase().contains(&text))
-        .collect();
+    let is_match: Vec<bool> = (0..timeline.kind_count()).into_par_iter().map(wanted).collect();
     let matching = |spans: gpusight_model::timeline::Spans<'_>| {
         spans.rows().iter().copied().filter(|&row| is_match[spans.kind(row)]).collect::<Vec<_>>()
     };
@@ -121,7 +129,8 @@ pub fn sums(timeline: &Timeline<'_>, window: Interval) -> Vec<Sum> {
                 (all.count, all.inside_ns) = (all.count + sum.count, all.inside_ns + sum.inside_ns);
                 (all.kind, all.longest_ns) = (all.kind.min(sum.kind), all.longest_ns.max(sum.longest_ns));
             };
-            by_name.entry(timeline.kind(sum.kind).name).and_modify(add).or_insert(sum.clone());
+            let kind = timeline.kind(sum.kind);
+            by_name.entry(family(&kind).map_or(kind.name, Cow::from)).and_modify(add).or_insert(sum.clone());
         }
         let mut sums = Vec::from_iter(by_name.into_values());
         sums.sort_by_key(|sum| (-sum.inside_ns, sum.kind));

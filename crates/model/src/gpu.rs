@@ -232,6 +232,8 @@ pub enum Unit {
     None,
     /// Bytes.
     Bytes,
+    /// A share of the most that there can be.
+    Percent,
     /// Cycles a second.
     Hertz,
 }

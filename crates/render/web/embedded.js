@@ -55,6 +55,9 @@ export async function embedded({ overview, total, detail, events: packed }) {
   /** @param {number} id */
   const kind = (id) => /** @type {Kind} */ (kinds.get(id));
 
+  /** @param {number} id */
+  const label = (id) => loaded.labels.get(id)?.[0] ?? "";
+
   /** @param {Span} window */
   const sums = ([from, to]) => {
     /** @type {Sum[]} */
@@ -70,10 +73,11 @@ export async function embedded({ overview, total, detail, events: packed }) {
               rows: [],
               note: "This report has only an overview of some of that time. Select within a stretch that it holds in full.",
             };
-          const { name } = kind(lane.kind[at]);
+          const { name: own, family } = kind(lane.kind[at]);
+          const name = family ?? own;
           const sum = byName.get(name) ?? {
             group,
-            name: loaded.labels.get(lane.kind[at])?.[0] ?? name,
+            name: family ?? label(lane.kind[at]),
             count: 0,
             inside: 0,
             longest: 0,
@@ -102,7 +106,10 @@ export async function embedded({ overview, total, detail, events: packed }) {
     window: async () => loaded,
     kind: async (id) => kind(id),
     async search(text, from, backwards) {
-      const matching = [...kinds].filter(([, { name }]) => name.toLowerCase().includes(text.toLowerCase()));
+      const [lower, exact] = [text.trim().toLowerCase(), /^"(.*)"$/s.exec(text.trim())?.[1]];
+      /** @param {string | null} name */
+      const isMatch = (name) => (exact === undefined ? name?.toLowerCase().includes(lower) : name === exact);
+      const matching = [...kinds].filter(([id, { name, family }]) => [name, label(id), family].some(isMatch));
       const matches = search(lanes, new Set(matching.map(([id]) => id)), from, backwards);
       return detail ? { ...matches, note: "in this report; the trace may have more" } : matches;
     },

@@ -21,6 +21,7 @@ export function change(ns) {
 
 /** @param {number} value @param {string} unit */
 export function amount(value, unit) {
+  if (unit === "%") return `${count(value)}%`;
   return scaled(
     value,
     ["", "k", "M", "G", "T"].map((prefix) => (unit ? ` ${prefix}${unit}` : prefix)),

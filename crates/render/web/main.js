@@ -61,19 +61,25 @@ function addView(title, ...children) {
 /** @param {Source} source */
 function addTrace(source) {
   const own = (timeline = new Timeline(source, state));
+  /** Goes to the timeline, without what was chosen in it before. @param {string | null} search */
+  const afresh = (search) => {
+    state.remember();
+    for (const name of ["span", "selection"]) state.set(name, null);
+    state.set("search", search);
+    showView("timeline");
+  };
   /** @type {import("./overview.js").Links} */
   const links = {
     finding(found) {
-      goTo("timeline");
+      afresh(null);
       own.show(found.window, found.devices[0], found);
     },
     time(window, device) {
-      goTo("timeline");
+      afresh(null);
       own.show(window, device);
     },
     name(name) {
-      state.set("search", name);
-      goTo("timeline");
+      afresh(name);
       own.search.run(1);
     },
   };

@@ -116,8 +116,7 @@ function finding(found, namesGpus, links) {
 /** @param {Overview["work"]} work @param {boolean} namesGpus @param {Links} links */
 function workCard({ rows, more }, namesGpus, links) {
   /** @param {WorkRow} row */
-  const link = ({ label, name }) =>
-    element("button", { title: name, click: () => links.name(name.replace(/…$/, "")) }, label);
+  const link = ({ label, name }) => element("button", { title: name, click: () => links.name(`"${label}"`) }, label);
   /** @type {import("./table.js").Column<WorkRow>[]} */
   const columns = [
     { title: "Name", value: (row) => row.label, node: link, style: "words wide" },

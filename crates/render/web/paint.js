@@ -14,7 +14,7 @@ const BAR = LANE_HEIGHT - 1;
 /** Narrower spans are summed up by pixel. */
 const LEAST_WIDTH = 2;
 /** Anything at all shows this strongly, and what a search does not match at most so. */
-const FAINTEST = 0.3;
+const FAINTEST = 0.4;
 const DIMMED = 0.15;
 
 /** @param {Surface} on @param {string} text @param {number} left @param {number} room @param {number} y */
@@ -68,7 +68,10 @@ function paintLane(on, { loaded, matching }, lane, top, instants) {
 /** A value holds until the next sample. @param {Surface} on @param {Series} series @param {Row} row @param {number} top */
 function paintSeries(on, { time, low, high, last }, { track, height }, top) {
   const { pen, theme } = on;
-  const [least, most] = [Math.min(track?.range?.[0] ?? 0, 0), track?.range?.[1] || 1];
+  const [least, most] = [
+    Math.min(track?.range?.[0] ?? 0, 0),
+    Math.max(track?.range?.[1] ?? 0, track?.unit === "%" ? 100 : 0) || 1,
+  ];
   /** @param {number} value */
   const y = (value) => top + height - 3 - ((height - 7) * (value - least)) / (most - least);
   const first = Math.max(partition(time.length, (at) => time[at] <= on.view[0]) - 1, 0);
@@ -126,7 +129,7 @@ export function paint(on, scene) {
   for (const row of rows) {
     pen.fillStyle = row.track ? theme.grid : theme.raised;
     if (row.track) pen.fillRect(0, row.top + row.height - 1 - scroll, width, 1);
-    else pen.fillRect(0, row.top - scroll, width, row.height);
+    else pen.fillRect(0, row.top - scroll, width, row.height - 1);
     const series = loaded.series.get(row.track?.series ?? -1);
     if (series) paintSeries(on, series, row, row.top - scroll);
   }

@@ -51,7 +51,9 @@ export function paintRuler(on, selection, detail) {
     pen.fillStyle = theme.rule;
     pen.fillRect(Math.round(on.x(time)), 8, 1, height);
     pen.fillStyle = theme.muted;
-    pen.fillText(moment(time, step), Math.round(on.x(time)) + 5, 14);
+    // Part of a number would read as another number.
+    const [label, start] = [moment(time, step), Math.round(on.x(time)) + 5];
+    if (start >= 0 && start + pen.measureText(label).width <= on.width) pen.fillText(label, start, 14);
   }
   pen.fillStyle = theme.good;
   for (const [start, length] of detail.map(on.across)) pen.fillRect(start, height - 3, Math.max(length, 3), 3);

@@ -47,7 +47,7 @@
 /** @typedef {SeriesData & {time: Float64Array}} Series */
 
 /** @typedef {[text: string, tone: string]} Label */
-/** @typedef {{name: string, facts: [string, string][], bytes: number | null}} Kind */
+/** @typedef {{name: string, facts: [string, string][], bytes: number | null, family: string | null}} Kind */
 /** @typedef {{lanes: Map<number, Lane>, series: Map<number, Series>, labels: Map<number, Label>}} Loaded */
 /** @typedef {{lane: number, start: number, end: number}} Place */
 /** @typedef {{count: number, kinds: number[] | null, found: (Place & {position: number}) | null, note?: string}} Matches */

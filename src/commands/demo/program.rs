@@ -42,7 +42,7 @@ pub fn trace() -> Trace {
         script.synchronise();
     });
     for number in 0..STEPS {
-        script.range(&format!("step {number}"), |script| step(script, number));
+        script.range(&format!("step {}", number + 1), |script| step(script, number));
         if (number + 1) % STEPS_PER_CHECKPOINT == 0 && number + 1 < STEPS {
             script.range("save checkpoint", checkpoint);
         }

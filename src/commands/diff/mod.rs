@@ -102,9 +102,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         sides,
         Options { least_percent: args.min_change, gate_percent: args.fail_above, per_run: args.per_run },
     );
+    // These go into pages and comments, which must not show a home folder.
     for loaded in &loaded {
         let warnings = loaded.warnings(gpusight_model::Needs::WORK).into_iter();
-        diff.warnings.extend(warnings.map(|warning| format!("{}: {warning}", loaded.path.display())));
+        diff.warnings.extend(warnings.map(|warning| format!("{}: {warning}", loaded.prefix().display())));
     }
     let main = diff.comparisons.first();
     let tripped = args

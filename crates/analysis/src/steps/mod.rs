@@ -4,7 +4,7 @@ mod ranges;
 mod sequence;
 
 use gpusight_model::units::{counted, duration};
-use gpusight_model::{Interval, LabelId, NameId};
+use gpusight_model::{Interval, LabelId, NameId, Trace};
 
 use crate::summary::quantile;
 use crate::{Gpu, Job, Summary, quoted};
@@ -132,13 +132,15 @@ impl Steps {
         if self.warm_up == 0 { i64::MIN } else { self.steady()[0].time.start }
     }
 
-    /// What to call the step at this position: by its range's name if that has a counter, else by its number from 1.
+    /// The name of the range of the step at this position, if that has a counter.
+    pub fn own_name<'a>(&self, trace: &'a Trace, position: usize) -> Option<&'a str> {
+        let own = trace.names[trace.labels[self.all[position].label?].name].trim_end();
+        Some(own).filter(|own| matches!(&self.source, Source::Ranges(folded) if own != folded))
+    }
+
+    /// What to call the step at this position: by its own name, or else by its number from 1.
     pub fn name(&self, job: &Job<'_>, position: usize) -> String {
-        let own = self.all[position].label.map(|label| job.trace.names[job.trace.labels[label].name].trim_end());
-        match (own, &self.source) {
-            (Some(own), Source::Ranges(folded)) if own != folded => quoted(own),
-            _ => format!("step {}", position + 1),
-        }
+        self.own_name(job.trace, position).map_or_else(|| format!("step {}", position + 1), quoted)
     }
 
     /// Such as ``118 steps from NVTX ranges `step #`, after 2 of warm-up``.

@@ -34,17 +34,21 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<(), Error> {
         if wraps && samples[0].1 < 0 {
             samples.remove(0);
         }
+        // Newer exports give the unit in brackets. In older ones, all but the clocks are percentages.
+        let is_percent =
+            name.contains('%') || !name.contains('[') && samples.iter().all(|sample| (0..=100).contains(&sample.1));
+        let unit = if wraps {
+            Unit::Hertz
+        } else if is_percent {
+            Unit::Percent
+        } else {
+            Unit::None
+        };
         let unwrapped = |value: i64| if wraps && value < 0 { f64::from(value as u32) } else { value as f64 };
         let (times, values) = samples.into_iter().map(|(time, value)| (time, unwrapped(value))).unzip();
         // The low byte of a type is the machine's number for the GPU.
         let device = reader.devices.id_of_machine(key.0 as u32 & 0xff);
-        reader.trace.counters.push(Counter {
-            name,
-            unit: if wraps { Unit::Hertz } else { Unit::None },
-            device,
-            times,
-            values,
-        });
+        reader.trace.counters.push(Counter { name, unit, device, times, values });
     }
     Ok(())
 }

@@ -155,6 +155,7 @@ impl Writer<'_> {
         let unit = match counter.unit {
             Unit::None => protos::Counter::default(),
             Unit::Bytes => protos::Counter { unit: protos::BYTES, unit_name: String::new() },
+            Unit::Percent => protos::Counter { unit: 0, unit_name: "%".into() },
             Unit::Hertz => protos::Counter { unit: 0, unit_name: "Hz".into() },
         };
         let track = self.track(Track { counter: Some(unit), ..track })?;

@@ -275,3 +275,31 @@ impl<'a> Spans<'a> {
         self.lane.items(self.times, positions, pixel_ns, items);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Event, Script};
+
+    #[test]
+    fn any_track_or_counter_of_a_trace_is_in_its_timeline() {
+        let mut script = Script::new(0);
+        script.kernel("k", 1, 10);
+        let mut trace = script.finish();
+        let mut track = SpanTrack { name: "Driver calls".into(), ..SpanTrack::default() };
+        for (start, name) in [(1, "outer"), (2, "inner")] {
+            let what = track.names.intern(name);
+            track.spans.push(Event { time: Interval::new(start, 9), what, place: (), correlation: 0 });
+        }
+        trace.tracks.push(track);
+        trace.counters.push(Counter { name: "Load".into(), times: vec![-5], values: vec![1.0], ..Counter::default() });
+
+        let timeline = Timeline::of(&trace);
+        let [spans, samples] = &timeline.groups[&Owner::Trace][..] else { panic!("two tracks") };
+        assert_eq!([&spans.name, &samples.name], ["Driver calls", "Load"]);
+        let Content::Spans(_, lanes) = spans.content.clone() else { panic!("spans") };
+        let first_name = |lane| timeline.kind(timeline.lane(lane).kind(timeline.lane(lane).rows()[0])).name;
+        assert_eq!(lanes.map(first_name).collect::<Vec<_>>(), ["outer", "inner"]);
+        assert_eq!(timeline.extent().map(|extent| extent.start), Some(-5));
+    }
+}

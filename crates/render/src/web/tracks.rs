@@ -1,9 +1,9 @@
 //! The timeline as the front end gets it; `web/types.js` describes the same shapes.
 
-use gpusight_analysis::CallKind;
 use gpusight_analysis::breakdown::Class;
 use gpusight_analysis::folding::fold;
 use gpusight_analysis::sums::plain_name;
+use gpusight_analysis::{CallKind, browse};
 use gpusight_model::text::{printable, truncate};
 use gpusight_model::timeline::{Content, Item, Owner, Point, Role, Track};
 use gpusight_model::units::bytes;
@@ -123,6 +123,7 @@ impl Viewer<'_> {
                 let unit = match series.counter.unit {
                     Unit::None => "",
                     Unit::Bytes => "B",
+                    Unit::Percent => "%",
                     Unit::Hertz => "Hz",
                 };
                 json!({ "name": short(&track.name), "series": id, "unit": unit, "range": series.range() })
@@ -200,6 +201,6 @@ impl Viewer<'_> {
             }
         }
         let size = kind.op.and_then(|(_, op)| op.kind.bytes());
-        json!({ "name": printable(&truncate(&kind.name, NAME_CHARS)), "facts": facts, "bytes": size })
+        json!({ "name": printable(&truncate(&kind.name, NAME_CHARS)), "facts": facts, "bytes": size, "family": browse::family(&kind).map(|family| short(&family)) })
     }
 }

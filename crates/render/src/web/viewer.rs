@@ -119,9 +119,18 @@ impl<'a> Viewer<'a> {
         (kind < self.timeline.kind_count()).then(|| self.facts(kind).to_string())
     }
 
-    /// The spans with `text` in their names, and the next one from a start and a lane.
+    /// The spans with `text` in a name of theirs, in any case, or with just that name if it is in quotes; and the next one from a start and a lane.
     pub fn search(&self, text: &str, (time, lane): (i64, u32), backwards: bool) -> String {
-        let matches = browse::search(&self.timeline, text, (self.time(time), lane as usize), backwards);
+        let (text, exact) =
+            (text.trim().to_lowercase(), text.trim().strip_prefix('"').and_then(|text| text.strip_suffix('"')));
+        let is_match = |name: &str| exact.map_or_else(|| name.to_lowercase().contains(&text), |exact| name == exact);
+        let wanted = |kind| {
+            let kind = self.timeline.kind(kind);
+            is_match(&kind.name)
+                || kind.op.is_some_and(|(_, op)| is_match(self.job.label(op.name)))
+                || text.contains('#') && browse::family(&kind).is_some_and(|family| is_match(&family))
+        };
+        let matches = browse::search(&self.timeline, wanted, (self.time(time), lane as usize), backwards);
         let found = matches.found.map(|((_, lane), row, position)| {
             let [start, end] = self.offsets(self.timeline.lane(lane).time(row));
             json!({ "lane": lane, "start": start, "end": end, "position": position })
@@ -136,7 +145,8 @@ impl<'a> Viewer<'a> {
         let shown = sums.chunk_by(|a, b| a.owner == b.owner).flat_map(|group| group.iter().take(MOST_SUMS));
         let rows: Vec<Value> = shown
             .map(|sum| {
-                let (group, name) = (self.group_title(sum.owner), self.label(sum.kind).0);
+                let family = browse::family(&self.timeline.kind(sum.kind)).map(|family| tracks::short(&family));
+let (group, name) = (self.group_title(sum.owner), family.unwrap_or_else(|| self.label(sum.kind).0));
                 json!({ "group": group, "name": name, "count": sum.count, "inside": sum.inside_ns, "longest": sum.longest_ns })
             })
             .collect();

@@ -6,7 +6,9 @@
 
 mod secrets;
 
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use gpusight_model::text::decode;
 use rusqlite::Connection;
@@ -186,10 +188,21 @@ fn clean(connection: &Connection) -> Result<Scrubbed, Error> {
     }
 
     let redactor = secrets.redactor().map_err(|error| Error::Sqlite(error.to_string()))?;
-    // It gives NULL for a text that needs no change.
+    // Names that differed must still differ, or their statistics would be added up.
+    let given: Mutex<HashMap<String, HashMap<String, usize>>> = Mutex::default();
+    // It gives NULL for a value that needs no change.
     connection.create_scalar_function("redacted", 2, FunctionFlags::SQLITE_DETERMINISTIC, move |call| {
         let text = decode(call.get_raw(0).as_bytes().unwrap_or_default());
-        Ok(Some(redactor.apply(&text, call.get(1)?)).filter(|redacted| *redacted != text))
+        let numbered = |redacted: String| {
+            let mut given = given.lock().unwrap_or_else(PoisonError::into_inner);
+            let originals = given.entry(redacted.clone()).or_default();
+            let next = originals.len() + 1;
+            match *originals.entry(text.to_string()).or_insert(next) {
+                1 => redacted,
+                number => format!("{redacted} ({number})"),
+            }
+        };
+        Ok(Some(redactor.apply(&text, call.get(1)?)).filter(|redacted| *redacted != text).map(numbered))
     })?;
     for Column { table, name, .. } in
         columns.iter().filter(|column| column.is_text && !column.table.starts_with("ENUM_"))
@@ -200,8 +213,10 @@ fn clean(connection: &Connection) -> Result<Scrubbed, Error> {
         };
         let (table, name) = (quoted(table), quoted(name));
         let redacted = format!("redacted({name}, {is_code})");
+        // A payload has a layout, so it cannot be changed in part.
+        let new = format!("iif(typeof({name}) = 'blob', x'', {redacted})");
         scrubbed.redacted += run(format!(
-            "UPDATE {table} SET {name} = {redacted} WHERE typeof({name}) = 'text' AND {redacted} NOT NULL"
+            "UPDATE {table} SET {name} = {new} WHERE typeof({name}) IN ('text', 'blob') AND {redacted} NOT NULL"
         ))?;
     }
     Ok(scrubbed)

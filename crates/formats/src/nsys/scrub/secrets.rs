@@ -7,13 +7,22 @@ use regex::Regex;
 /// Accounts and hosts that many machines have. They tell nothing, and are words of other texts.
 const COMMON_NAMES: [&str; 12] =
     ["root", "user", "host", "admin", "ubuntu", "debian", "nvidia", "localhost", "local", "none", "true", "false"];
-/// Parts of the names of variables whose values are secrets.
-const SECRET_WORDS: [&str; 8] = ["TOKEN", "SECRET", "KEY", "PASS", "AUTH", "CRED", "PRIVATE", "COOKIE"];
+/// A variable or an option holds a secret if a word of its name ends in one of the first, or is one of the second.
+const SECRET_ENDS: [&str; 6] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "APIKEY", "CREDENTIALS"];
+const SECRET_WORDS: [&str; 8] = ["KEY", "PASS", "PWD", "PAT", "AUTH", "CREDENTIAL", "PRIVATE", "COOKIE"];
 /// Shorter values would match by chance.
 const LEAST_NAME_CHARS: usize = 3;
-const LEAST_SECRET_CHARS: usize = 6;
+const LEAST_SECRET_CHARS: usize = 5;
 /// Folders whose next part is a user's name.
-const HOMES: &str = r#"(?i)((?:/(?:home|homes|Users)/+|[a-z]:[\\/]+Users[\\/]+)(?:[a-z]/)?)([^/\\\s"':;,]+)"#;
+const HOMES: &str = r#"(?i)(/(?:home|homes|Users)/+(?:[a-z]/)?)([^/\\\s"':;,]+)"#;
+/// There the name may have spaces.
+const WINDOWS_HOMES: &str = r#"(?i)([a-z]:[\\/]+Users[\\/]+)(?:[^/\\"':;,\n]+([\\/])|[^/\\\s"':;,]+)"#;
+const URL_CREDENTIALS: &str = r"(://)[^/\s:@]+:[^/\s@]+@";
+
+fn is_secret(name: &str) -> bool {
+    let mut words = name.split(['_', '-']);
+    name != "PWD" && words.any(|word| SECRET_WORDS.contains(&word) || SECRET_ENDS.iter().any(|end| word.ends_with(end)))
+}
 
 #[derive(Default)]
 pub(super) struct Secrets {
@@ -21,6 +30,8 @@ pub(super) struct Secrets {
     hosts: BTreeSet<String>,
     homes: BTreeSet<String>,
     values: BTreeSet<String>,
+    /// The option that the last argument was, if it had no value.
+    option: String,
 }
 
 impl Secrets {
@@ -33,12 +44,24 @@ impl Secrets {
                 self.learn_variable("USER", user);
                 self.learn_variable("HOSTNAME", host);
             }
+            key if key.starts_with("ARGUMENT_") => {
+                let option = std::mem::take(&mut self.option);
+                match value.strip_prefix('-').map(|rest| rest.split_once('=').unwrap_or((rest, ""))) {
+                    Some((name, "")) => self.option = name.to_ascii_uppercase(),
+                    Some((name, value)) => self.learn_secret(&name.to_ascii_uppercase(), value),
+                    None => self.learn_secret(&option, value),
+                }
+            }
             _ => self.learn_environment(value),
         }
     }
 
     /// Learns from any text that may be one variable, or several with semicolons between them.
     pub fn learn_environment(&mut self, text: &str) {
+        // Where it is one, a semicolon may be part of its value.
+        if let Some((name, value)) = text.split_once('=').filter(|(_, value)| !value.contains('=')) {
+            self.learn_secret(name, value.trim_matches('"'));
+        }
         for (name, value) in text.split([';', '\0']).filter_map(|entry| entry.split_once('=')) {
             if !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
                 self.learn_variable(&name.to_ascii_uppercase(), value.trim_matches('"'));
@@ -56,10 +79,13 @@ impl Secrets {
                 self.hosts.extend([value].into_iter().chain(short).map(String::from));
             }
             "HOME" | "USERPROFILE" if value.len() > 1 => self.homes.extend([value.trim_end_matches('/').into()]),
-            _ if SECRET_WORDS.iter().any(|word| name.contains(word)) && value.len() >= LEAST_SECRET_CHARS => {
-                self.values.extend([value.into()]);
-            }
-            _ => {}
+            _ => self.learn_secret(name, value),
+        }
+    }
+
+    fn learn_secret(&mut self, name: &str, value: &str) {
+        if is_secret(name) && value.len() >= LEAST_SECRET_CHARS && !["false", "False"].contains(&value) {
+            self.values.insert(value.into());
         }
     }
 
@@ -78,39 +104,42 @@ impl Secrets {
             let build = || regex::RegexBuilder::new(&format!("(?:{pattern}){after}")).size_limit(1 << 30).build();
             (!texts.is_empty()).then(build).transpose()
         };
-        Ok(Redactor {
-            values: any(self.values, "")?,
-            own_homes: any(self.homes, r"\b")?,
-            homes,
-            names: [(any(self.hosts, "")?, "host"), (any(self.users, "")?, "user")],
-        })
+        let patterns = [
+            (any(self.values, "")?, "[removed]"),
+            (Some(Regex::new(URL_CREDENTIALS)?), "${1}[removed]@"),
+            (any(self.homes, r"\b")?, "~"),
+            (Some(Regex::new(WINDOWS_HOMES)?), "${1}user${2}"),
+            (Some(homes), "${1}user"),
+        ];
+        let any_case =
+            |pattern: Option<Regex>| pattern.map(|pattern| Regex::new(&format!("(?i){pattern}"))).transpose();
+        let domain = r"(?:(?:\.[a-z][a-z0-9-]*){2,})?";
+        let names = [(any_case(any(self.hosts, domain)?)?, "host"), (any_case(any(self.users, "")?)?, "user")];
+        let present = |(pattern, with): (Option<Regex>, _)| Some((pattern?, with));
+        let (patterns, names) =
+            (patterns.into_iter().filter_map(present).collect(), names.into_iter().filter_map(present).collect());
+        Ok(Redactor { patterns, names })
     }
 }
 
+/// Patterns, and what takes their place.
 pub(super) struct Redactor {
-    values: Option<Regex>,
-    own_homes: Option<Regex>,
-    homes: Regex,
-    names: [(Option<Regex>, &'static str); 2],
+    patterns: Vec<(Regex, &'static str)>,
+    names: Vec<(Regex, &'static str)>,
 }
 
 impl Redactor {
     /// `text` without secrets and home folders. Unless it `is_code`, where one may be any identifier, also without names.
     pub fn apply(&self, text: &str, is_code: bool) -> String {
         let mut text = text.to_owned();
-        for (pattern, with) in
-            [(self.values.as_ref(), "[removed]"), (self.own_homes.as_ref(), "~"), (Some(&self.homes), "${1}user")]
-        {
-            text = pattern.map_or(text.clone(), |pattern| pattern.replace_all(&text, with).into_owned());
+        for (pattern, with) in &self.patterns {
+            text = pattern.replace_all(&text, *with).into_owned();
         }
-        for (pattern, with) in
-            self.names.iter().filter(|_| !is_code).filter_map(|(pattern, with)| Some((pattern.as_ref()?, *with)))
-        {
+        for (pattern, with) in self.names.iter().filter(|_| !is_code) {
             let replace = |found: &regex::Captures<'_>| {
-                let place = found.get_match().range();
-                let is_in_word = text[..place.start].ends_with(char::is_alphanumeric)
-                    || text[place.end..].starts_with(char::is_alphanumeric);
-                if is_in_word { found[0].to_owned() } else { with.to_owned() }
+                let (before, after) = (&text[..found.get_match().start()], &text[found.get_match().end()..]);
+                let follows_word = before.ends_with(char::is_alphanumeric) && !before.ends_with("%2F");
+                (if follows_word || after.starts_with(char::is_alphanumeric) { &found[0] } else { with }).to_owned()
             };
             text = pattern.replace_all(&text, replace).into_owned();
         }
@@ -128,9 +157,14 @@ mod tests {
         secrets.learn_fact("DeviceEnvironment", "HOME=/lustre/u/ann;HF_TOKEN=hf_abcdef;USER=ann;LANG=en_GB.UTF-8");
         secrets.learn_fact("Hostname", "node7.example.org");
         secrets.learn_fact("EXPORT_USER", "nvidia");
+        secrets.learn_environment("MAX_TOKENS=131072;TOKENIZER=llama3;KEYBOARD=forward;PWD=/data/x;GH_PAT=ghp_12345");
+        ["--api-key", "sk-999", "--lr=0.0001"].iter().for_each(|word| secrets.learn_fact("PROCESS_0:ARGUMENT_1", word));
         let redactor = secrets.redactor().unwrap();
         for (text, expected) in [
             ("ann_run on node7 (node7.example.org), node71", "user_run on host (host), node71"),
+            ("131072 llama3 forward /data/x 0.0001", "131072 llama3 forward /data/x 0.0001"),
+            ("ghp_12345 sk-999 db://bo:pw@db/x", "[removed] [removed] db://[removed]@db/x"),
+            (r"ANN %2Fann NODE7.corp.example C:\Users\Jo Doe\a", r"user %2Fuser host C:\Users\user\a"),
             ("channel annealing nvidia en_GB.UTF-8", "channel annealing nvidia en_GB.UTF-8"),
             ("/lustre/u/ann/a.so /home/bo/b.so /global/homes/c/cy/c", "~/a.so /home/user/b.so /global/homes/c/user/c"),
             (r"C:\\Users\\Di\\x?key=hf_abcdef", r"C:\\Users\\user\\x?key=[removed]"),
