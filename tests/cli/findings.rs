@@ -259,6 +259,7 @@ fn suspect_data() {
             "closed 3 NVTX ranges",
         ),
         ("INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL (start, end) VALUES (9, 2)", "impossible duration"),
+        ("INSERT INTO CUPTI_ACTIVITY_KIND_MEMSET (start, end, bytes) VALUES (9000, 10000, 4e9)", "4.00 GB in 1.00 µs"),
         ("DELETE FROM CUPTI_ACTIVITY_KIND_KERNEL", "120 launch calls"),
     ] {
         let sandbox = Sandbox::with(|script| training(script, |_, _| {}));

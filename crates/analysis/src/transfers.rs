@@ -6,6 +6,14 @@ use gpusight_model::{Direction, HostMemory, Id, WorkKind};
 
 use crate::Gpu;
 
+/// Several times what any GPU's memory can do. Some drivers record the duration of only a part of a large memset.
+const MOST_BYTES_PER_SECOND: f64 = 50e12;
+
+/// The bytes per second of a transfer, unless its duration cannot be right.
+pub fn bandwidth(bytes: f64, ns: i64) -> Option<f64> {
+    Some(bytes * 1e9 / ns as f64).filter(|&rate| rate <= MOST_BYTES_PER_SECOND)
+}
+
 /// A way to move or fill memory. Transfers on one route should reach the same bandwidth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Route {
@@ -50,7 +58,7 @@ pub struct Traffic {
 impl Traffic {
     /// Bytes per second while transferring.
     pub fn bandwidth(&self) -> Option<f64> {
-        (self.total_ns > 0).then(|| self.bytes * 1e9 / self.total_ns as f64)
+        bandwidth(self.bytes, self.total_ns)
     }
 
     /// Counts one more transfer.

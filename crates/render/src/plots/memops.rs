@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gpusight_analysis::Gpu;
-use gpusight_analysis::transfers::{Route, Traffic, traffic};
+use gpusight_analysis::transfers::{Route, Traffic, bandwidth, traffic};
 use gpusight_model::units::{bytes, count, duration};
 use gpusight_model::{Direction, HostMemory, Id, Interval, PixelRow};
 
@@ -75,8 +75,8 @@ fn over_time(
     for event in gpu.work() {
         let Some((route, bytes)) = ops[event.what.index()] else { continue };
         pixels.entry(route).and_modify(|row| row.add(event.time, 0.0));
-        if bytes > 0 && event.time.duration() > 0 {
-            points.entry(route).or_default().push([bytes as f32, bytes as f32 * 1e9 / event.time.duration() as f32]);
+        if let Some(rate) = bandwidth(bytes as f64, event.time.duration()).filter(|_| bytes > 0) {
+            points.entry(route).or_default().push([bytes as f32, rate as f32]);
         }
     }
 

@@ -32,7 +32,7 @@ pub(super) fn steps(job: &Job<'_>, gpus: &[GpuTime], trace_name: &str) -> Option
             &gpu.device.title(),
             &format!("median {median}, p95 {p95}; {}", steps.phrase(job).replace('`', "\"")),
         );
-        page.y += 12.0;
+        page.y += 20.0;
         is_cut |= panel(&mut page, gpu, steps);
     }
     page.axis_title(Rect::new(LEFT, 0.0, WIDTH - MARGIN - LEFT, 0.0), "step, counted from 1");
