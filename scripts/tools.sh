@@ -27,11 +27,18 @@ real_nsys() {
     ls "$folder"/nsight-compute-*/host/target-linux-x64/nsys
 }
 
+# nvml_header: NVIDIA's nvml.h, against which the tests build their stand-in for its library.
+nvml_header() {
+    local folder
+    folder=$(conda_package cuda-nvml-dev=13.2.51) || return
+    find "$folder" -name nvml.h -print -quit
+}
+
 # debian_program PROGRAM PACKAGE: the program on the PATH, from Debian's package if it is not there and we are root.
 debian_program() {
     if ! command -v "$1" >/dev/null && [[ $EUID == 0 ]] && command -v apt-get >/dev/null; then
         say "installing $2 with apt-get"
-        { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "$2"; } >/dev/null
+        { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$2"; } >/dev/null
     fi
     command -v "$1"
 }

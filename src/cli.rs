@@ -6,13 +6,15 @@ use std::path::Path;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{analyze, demo, diff, export, info, plot, report, scrub, stats, view};
+use crate::commands::{analyze, counters, demo, diff, export, info, log, plot, report, scrub, serve, stats, top, view};
+use crate::gputop;
 
 /// Find out why your GPU is slow.
 #[derive(Parser)]
 #[command(name = "gpusight", bin_name = "gpusight", version, max_term_width = 110)]
 #[command(after_help = "To see what it does without a trace of your own, run `gpusight demo`.\n\
-                        With one: `nsys profile ./app`, then `gpusight analyze report1` and `gpusight plot report1`.")]
+                        With one: `nsys profile ./app`, then `gpusight analyze report1` and `gpusight plot report1`.\n\
+                        To watch a GPU as it runs: `gpusight top`, or without one, `gpusight top --fake`.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -40,13 +42,28 @@ pub enum Command {
     Export(export::Args),
     /// Write a copy without the environment, names and output, to share
     Scrub(scrub::Args),
+    /// Watch the GPUs and their processes in the terminal
+    Top(top::Args),
+    /// Serve live counters to a browser, Prometheus and other programs
+    Serve(serve::Args),
+    /// Write live counters as CSV, JSON lines or a recording
+    Log(log::Args),
+    /// Show what can be measured here
+    #[command(subcommand)]
+    Counters(counters::Command),
+    #[command(skip)]
+    Gputop(gputop::launcher::Args),
 }
 
 /// Reads the arguments, or exits with status 2. Under the name of a tool that we replace, they are that tool's.
 pub fn parse() -> Command {
     let mut arguments: Vec<OsString> = env::args_os().collect();
-    if arguments.first().is_some_and(|program| Path::new(program).file_name() == Some("plot_profile.sh".as_ref())) {
-        arguments.splice(1..1, ["plot".into(), "--tables".into()]);
+    let name = arguments.first().and_then(|program| Path::new(program).file_name()?.to_str());
+    match name.unwrap_or_default() {
+        "gputop" => return Command::Gputop(gputop::launcher::parse(arguments)),
+        "gputop-wrapper" => return Command::Log(gputop::wrapper::parse(arguments)),
+        "plot_profile.sh" => drop(arguments.splice(1..1, ["plot".into(), "--tables".into()])),
+        _ => {}
     }
     Cli::parse_from(arguments).command
 }

@@ -4,7 +4,9 @@
 mod allocator;
 mod cli;
 mod commands;
+mod gputop;
 mod input;
+mod live;
 mod output;
 mod pages;
 mod reports;
@@ -25,6 +27,11 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::View(args) => commands::view::run(&args),
         Command::Export(args) => commands::export::run(&args),
         Command::Scrub(args) => commands::scrub::run(&args),
+        Command::Top(args) => commands::top::run(&args),
+        Command::Counters(command) => commands::counters::run(&command),
+        Command::Serve(args) => return commands::serve::run(&args),
+        Command::Log(args) => return commands::log::run(&args),
+        Command::Gputop(args) => return gputop::launcher::run(&args),
         Command::Diff(args) => return commands::diff::run(&args),
     }?;
     Ok(ExitCode::SUCCESS)

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use crate::input::{Loaded, TraceArgs};
 use crate::output::table::{Cell, Column, Table};
 use crate::output::{Format, console, json};
+use crate::reports;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gpusight info report1")]
@@ -36,7 +37,10 @@ pub fn run(args: &Args) -> Result<()> {
             overview::GRAPH_NODES_OPTION
         )
     }));
-    let notices = overview::diagnostics(trace, Severity::Notice);
+    let mut notices = overview::diagnostics(trace, Severity::Notice);
+    let remarks =
+        trace.counters.iter().filter_map(|counter| Some(format!("{}: {}", counter.name, counter.remark.as_ref()?)));
+    notices.extend(remarks.collect::<std::collections::BTreeSet<_>>());
     match args.format {
         Format::Table => console::print(&text(&loaded, &gpus, &warnings, &notices)),
         Format::Json => json::print(object(&loaded, &gpus, &warnings, &notices)),
@@ -83,14 +87,15 @@ fn counts(trace: &Trace) -> [(&'static str, &'static str, usize); 6] {
         ("marks", "NVTX marks", trace.marks.len()),
         ("os_calls", "OS calls", trace.os_calls.len()),
         ("memory_events", "Allocations and frees", trace.memory.len()),
-        ("metric_samples", "GPU metric samples", trace.counters.iter().map(|counter| counter.times.len()).sum()),
+        ("metric_samples", "GPU metric samples", trace.counters.iter().map(|counter| counter.readings().count()).sum()),
     ]
 }
 
 fn object(loaded: &Loaded, gpus: &[Activity], warnings: &[String], notices: &[String]) -> Value {
     let (trace, about) = (&loaded.trace, &loaded.trace.about);
-    let metrics =
-        trace.counters.iter().map(|c| json!({ "name": c.name, "device": c.device, "samples": c.times.len() }));
+    let metrics = trace.counters.iter().map(
+        |c| json!({ "name": c.name, "device": c.device, "unit": c.unit.symbol(), "samples": c.readings().count() }),
+    );
     json!({
         "trace": loaded.path.to_string_lossy(),
         "format": about.format,
@@ -160,12 +165,16 @@ fn text(loaded: &Loaded, gpus: &[Activity], warnings: &[String], notices: &[Stri
         ]);
     }
 
-    text += &format!("\n{}\n", console::heading("Other events"));
-    text += &facts(counts(trace).map(|(key, name, n)| match key {
-        "memory_events" if n == 0 => (name, format!("none (nsys records them with {RECORDING_OPTION})")),
-        _ if n == 0 => (name, "none".into()),
-        _ => (name, count(n)),
-    }));
+    if about.counters_only {
+        text += &format!("\n{}", reports::counters::table(trace).text("Counters"));
+    } else {
+        text += &format!("\n{}\n", console::heading("Other events"));
+        text += &facts(counts(trace).map(|(key, name, n)| match key {
+            "memory_events" if n == 0 => (name, format!("none (nsys records them with {RECORDING_OPTION})")),
+            _ if n == 0 => (name, "none".into()),
+            _ => (name, count(n)),
+        }));
+    }
     for (heading, lines) in
         [("Warnings", warnings), ("Notices", notices)].into_iter().filter(|(_, lines)| !lines.is_empty())
     {

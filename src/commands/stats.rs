@@ -15,8 +15,8 @@ use crate::reports::{self, Options, Report, Scope};
     after_help = "Examples:\n  gpusight stats report1\n  gpusight stats report1 -r cuda_gpu_kern_sum --format csv"
 )]
 pub struct Args {
-    /// The tables to print; repeat it, or separate names with commas
-    #[arg(short, long = "report", value_name = "REPORT", value_enum, value_delimiter = ',', default_value = "work")]
+    /// The tables to print; repeat it, or separate names with commas [default: work, or counters for a log]
+    #[arg(short, long = "report", value_name = "REPORT", value_enum, value_delimiter = ',')]
     reports: Vec<Report>,
     /// Split each kernel of the `work` table
     #[arg(long, value_enum, default_value_t, value_name = "WHAT")]
@@ -47,23 +47,25 @@ fn length(text: &str) -> Result<i64, &'static str> {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    let usual = || reports::named(if args.trace.holds_counters() { reports::COUNTERS } else { reports::WORK });
+    let reports = if args.reports.is_empty() { usual() } else { args.reports.clone() };
     let options = Options { by_grid: args.by == By::Grid, step: args.step.name(), least_gap_ns: args.min_gap };
-    if options.step.is_some() && !args.reports.iter().any(|report| report.name == "steps") {
+    if options.step.is_some() && !reports.iter().any(|report| report.name == "steps") {
         crate::cli::wrong_usage(
             "--step chooses the steps of -r steps; to narrow another table to a range, use --range",
         );
     }
-    if options.by_grid && !args.reports.iter().any(|report| report.name == reports::WORK) {
+    if options.by_grid && !reports.iter().any(|report| report.name == reports::WORK) {
         crate::cli::wrong_usage("--by grid splits the `work` table; nsys's report by grid is -r cuda_gpu_kern_gb_sum");
     }
     let shapes = if options.by_grid { Needs::SHAPES } else { Needs::default() };
-    let needs = args.reports.iter().fold(shapes, |needs, report| needs | report.needs);
+    let needs = reports.iter().fold(shapes, |needs, report| needs | report.needs);
     let mut loaded = args.trace.load(needs)?;
     let mut warnings = loaded.warnings(needs);
 
     // Reports on GPU work may follow launches to calls that the filter leaves out, so they come first.
     let build = |trace: &_, on_host| -> Result<Vec<_>> {
-        args.reports
+        reports
             .iter()
             .map(|report| {
                 ((report.scope == Scope::Host) == on_host).then(|| (report.build)(trace, &options)).transpose()
@@ -75,7 +77,7 @@ pub fn run(args: &Args) -> Result<()> {
         loaded.filter.narrow_host(&mut loaded.trace);
     }
     let tables = on_gpu.into_iter().zip(build(&loaded.trace, true)?).filter_map(|(gpu, host)| gpu.or(host));
-    let results: Vec<_> = args.reports.iter().zip(tables).collect();
+    let results: Vec<_> = reports.iter().zip(tables).collect();
 
     for (Report { name, scope, subject, .. }, table) in &results {
         match scope {

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::io::ErrorKind;
+use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result};
 use gpusight_analysis::Job;
@@ -38,8 +39,9 @@ fn has_display() -> bool {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let server = match (Server::bind(args.port.unwrap_or(USUAL_PORT)), args.port) {
-        (Err(error), None) if error.kind() == ErrorKind::AddrInUse => Server::bind(0),
+    let bind = |port| Server::bind((Ipv4Addr::LOCALHOST, port).into(), Some(gpusight_serve::new_token()?));
+    let server = match (bind(args.port.unwrap_or(USUAL_PORT)), args.port) {
+        (Err(error), None) if error.kind() == ErrorKind::AddrInUse => bind(0),
         (server, _) => server,
     };
     let server = server.with_context(|| {
@@ -51,7 +53,7 @@ pub fn run(args: &Args) -> Result<()> {
     let viewers = loaded.iter().zip(&*jobs).map(|(loaded, job)| pages::viewer(&args.traces, loaded, job));
     let viewers = viewers.collect::<Result<Vec<_>>>()?.leak();
 
-    let (url, port) = (server.url()?, server.port()?);
+    let (url, port) = (server.url(), server.port());
     console::print(&format!("{url}\n"))?;
     if env::var_os("SSH_CONNECTION").is_some() {
         console::note(&format!("to open it on your own machine, connect with `ssh -L {port}:127.0.0.1:{port}`"));
@@ -60,5 +62,5 @@ pub fn run(args: &Args) -> Result<()> {
         console::note("no browser could be started; open the address in one");
     }
     console::note("serving until Ctrl-C");
-    server.run(viewers).context("the server stopped")
+    server.view(viewers).context("the server stopped")
 }

@@ -13,6 +13,7 @@ use crate::output::console;
 const EXPORTS: [&str; 3] = ["sqlite", "sqlite3", "db"];
 const REPORTS: [&str; 2] = ["nsys-rep", "qdrep"];
 const STREAM: &str = "qdstrm";
+const COUNTERS: [&str; 4] = ["gpusight", "log", "csv", "txt"];
 const COMPRESSIONS: [&str; 2] = ["gz", "zst"];
 
 fn without<'a>(name: &'a OsStr, endings: &[&str]) -> Option<&'a OsStr> {
@@ -27,7 +28,8 @@ fn trace_prefix(name: &OsStr) -> Option<&OsStr> {
 /// A file's name without the endings of a trace.
 pub fn prefix(path: &Path) -> &OsStr {
     let name = path.file_name().unwrap_or_default();
-    trace_prefix(name).or(without(name, &COMPRESSIONS)).unwrap_or(name)
+    let unpacked = without(name, &COMPRESSIONS).unwrap_or(name);
+    trace_prefix(name).or(without(unpacked, &COUNTERS)).unwrap_or(unpacked)
 }
 
 /// `argument` is a file, a file's name without its ending, or a folder with one trace in it.

@@ -2,7 +2,9 @@
 
 mod cache;
 mod convert;
+mod counters;
 mod filters;
+mod interval;
 mod locate;
 mod step;
 
@@ -15,14 +17,17 @@ use gpusight_analysis::overview::{Coverage, diagnostics};
 use gpusight_formats::nsys;
 use gpusight_model::{Needs, Progress, Severity, Trace};
 
+pub use self::counters::samples;
 use self::filters::FilterArgs;
+pub use self::interval::IntervalArg;
 pub use self::step::StepArg;
 use crate::output::progress::ProgressBar;
 
 /// The arguments that all trace commands share.
 #[derive(clap::Args)]
 pub struct TraceArgs {
-    /// An .nsys-rep, .qdrep or SQLite export, also gzip- or zstd-compressed; its name without the ending; or its folder
+    /// An .nsys-rep, .qdrep or SQLite export, its name without the ending, or its folder; or a .gpusight recording, or
+    /// a log of tegrastats or nvidia-smi. It may be gzip- or zstd-compressed
     trace: PathBuf,
     #[command(flatten)]
     pub read: ReadArgs,
@@ -34,6 +39,8 @@ pub struct ReadArgs {
     /// The nsys that exports a report [default: from the PATH, or the usual install folders]
     #[arg(long, value_name = "PATH")]
     nsys: Option<PathBuf>,
+    #[command(flatten)]
+    interval: IntervalArg,
     #[command(flatten)]
     pub filters: FilterArgs,
 }
@@ -49,6 +56,11 @@ pub struct Loaded {
 }
 
 impl TraceArgs {
+    /// Whether it names a file of counters.
+    pub fn holds_counters(&self) -> bool {
+        counters::holds_counters(&self.trace)
+    }
+
     /// The whole of this trace.
     pub fn of(trace: PathBuf) -> Self {
         Self { trace, read: ReadArgs::default() }
@@ -63,8 +75,11 @@ impl ReadArgs {
     pub fn load(&self, trace: &Path, needs: Needs) -> Result<Loaded> {
         let filter = self.filters.filter();
         let path = locate::locate(trace, self.nsys.is_some())?;
-        let (trace, coverage) =
-            read(&path, self.nsys.as_deref(), needs, &filter).with_context(|| path.display().to_string())?;
+        let read = match counters::holds_counters(&path) {
+            true => read_counters(&path, &self.interval, &filter),
+            false => read(&path, self.nsys.as_deref(), needs, &filter),
+        };
+        let (trace, coverage) = read.with_context(|| path.display().to_string())?;
         Ok(Loaded { path, trace, filter, coverage })
     }
 }
@@ -74,6 +89,14 @@ pub fn export(trace: &Path, program: Option<&Path>, progress: &dyn Progress) -> 
     let path = locate::locate(trace, program.is_some())?;
     let export = convert::to_export(&path, program, progress).with_context(|| path.display().to_string())?;
     Ok((path, export))
+}
+
+fn read_counters(path: &Path, interval: &IntervalArg, filter: &Filter) -> Result<(Trace, Option<Coverage>)> {
+    let progress = ProgressBar::start();
+    progress.begin("reading", None);
+    let mut trace = samples(path, interval)?.into_trace(&progress)?;
+    filter.narrow_gpu(&mut trace)?;
+    Ok((trace, Some(Coverage::CountersOnly)))
 }
 
 fn read(path: &Path, program: Option<&Path>, needs: Needs, filter: &Filter) -> Result<(Trace, Option<Coverage>)> {
@@ -110,7 +133,8 @@ impl Loaded {
 
     /// Why there are no kernels, if there are none.
     pub fn gaps_in_coverage(&self) -> Vec<String> {
-        let mut warnings = Vec::from_iter(self.coverage.and_then(Coverage::explanation));
+        let mut warnings =
+            Vec::from_iter(self.coverage.filter(|_| !self.trace.about.counters_only).and_then(Coverage::explanation));
         if self.coverage == Some(Coverage::Compute) && self.trace.work.is_empty() {
             warnings
                 .push("no GPU work passes the filters; `gpusight info` without them shows when there is some".into());

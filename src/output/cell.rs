@@ -1,7 +1,7 @@
 //! One value of a table, as text, CSV and JSON.
 
 use gpusight_model::text::{printable, truncate};
-use gpusight_model::units;
+use gpusight_model::{Unit, units};
 use serde_json::Value;
 
 use super::csv;
@@ -34,6 +34,8 @@ pub enum Cell {
     Part(i64, i64),
     /// A number that is already in words.
     Figure(String),
+    /// A counter's reading.
+    Amount(f64, Unit),
     /// A grid or a block.
     Dimensions([u32; 3]),
 }
@@ -67,6 +69,7 @@ impl Cell {
                 format!("{} {:>6}", units::duration(*ns), units::percent(units::share(*ns, *whole)))
             }
             Self::Figure(figure) => figure.clone(),
+            Self::Amount(value, unit) => unit.show(*value),
             Self::Dimensions([x, y, z]) => format!("{x}×{y}×{z}"),
         }
     }
@@ -77,6 +80,7 @@ impl Cell {
             Self::NoDeviation => one_decimal(0.0),
             Self::Text(text) | Self::Figure(text) | Self::Name { full: text, .. } => csv::text(text),
             Self::Rate(rate) => rate.to_string(),
+            Self::Amount(value, _) => csv::number(*value),
             Self::Id(id) => id.to_string(),
             Self::Count(count) => count.to_string(),
             Self::Ns(ns) | Self::Moment(ns) | Self::Part(ns, _) => ns.to_string(),
@@ -94,7 +98,7 @@ impl Cell {
             Self::Count(count) => (*count).into(),
             Self::Ns(ns) | Self::Moment(ns) | Self::Part(ns, _) => (*ns).into(),
             Self::AboutNs(value) | Self::Bytes(value) => (value.round() as i64).into(),
-            Self::Percent(value) | Self::Mean(value) | Self::Rate(value) => (*value).into(),
+            Self::Percent(value) | Self::Mean(value) | Self::Rate(value) | Self::Amount(value, _) => (*value).into(),
             Self::Dimensions(sizes) => sizes.as_slice().into(),
         }
     }

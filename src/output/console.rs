@@ -26,10 +26,14 @@ pub fn print_path(path: &Path) -> Result<()> {
     print(&format!("{}\n", printable(&path.to_string_lossy())))
 }
 
+/// Whether the user wants no colours.
+pub fn is_plain() -> bool {
+    env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || env::var_os("TERM").is_some_and(|term| term == "dumb")
+}
+
 fn styled(code: &str, text: &str, stream: &impl IsTerminal) -> String {
-    let is_plain = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-        || env::var_os("TERM").is_some_and(|term| term == "dumb");
-    if stream.is_terminal() && !is_plain { format!("\x1b[{code}m{text}\x1b[0m") } else { text.into() }
+    if stream.is_terminal() && !is_plain() { format!("\x1b[{code}m{text}\x1b[0m") } else { text.into() }
 }
 
 /// `text` as a heading among the results.
@@ -48,6 +52,15 @@ pub fn wrapped(lead: &str, text: &str) -> String {
 fn say(code: &str, kind: &str, message: &str) {
     let line = format!("{} {}\n", styled(code, kind, &io::stderr()), printable(message));
     progress::suspended(|| drop(io::stderr().write_all(line.as_bytes())));
+}
+
+/// A line on stderr as it is, where another tool's layout is kept.
+pub fn remark(line: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(line));
+}
+
+pub fn indented_remark(line: &str) {
+    let _ = writeln!(io::stderr(), "\t{}", printable(line));
 }
 
 pub fn note(message: &str) {

@@ -11,6 +11,15 @@ pub fn text(text: &str) -> String {
     if is_formula { format!("'{text}") } else { text.into_owned() }
 }
 
+/// A reading, with up to six decimals, and never with an exponent.
+pub fn number(value: f64) -> String {
+    let text = format!("{value:.6}");
+    match text.trim_end_matches('0').trim_end_matches('.') {
+        "-0" => "0".into(),
+        digits => digits.into(),
+    }
+}
+
 pub fn write<R: IntoIterator<Item = String>>(rows: impl IntoIterator<Item = R>) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     rows.into_iter().try_for_each(|row| writer.write_record(row))?;

@@ -34,11 +34,20 @@ pub fn beside(trace: &Path) -> PathBuf {
     folder.into()
 }
 
-/// Lets `fill` write a temporary file beside `path`, and then renames it.
-pub fn replace(path: &Path, fill: impl FnOnce(&mut NamedTempFile) -> Result<()>) -> Result<()> {
+fn temporary_for(path: &Path) -> Result<NamedTempFile> {
     // A rename would put a plain file in the place of a device such as /dev/null.
     ensure!(fs::metadata(path).map_or(true, |existing| existing.is_file()), "it is a folder or a device, not a file");
-    let mut file = temporary_in(path.parent().unwrap_or(Path::new("")))?;
+    Ok(temporary_in(path.parent().unwrap_or(Path::new("")))?)
+}
+
+/// Fails now if [`replace`] would later.
+pub fn check_writable(path: &Path) -> Result<()> {
+    temporary_for(path).map(drop)
+}
+
+/// Lets `fill` write a temporary file beside `path`, and then renames it.
+pub fn replace(path: &Path, fill: impl FnOnce(&mut NamedTempFile) -> Result<()>) -> Result<()> {
+    let mut file = temporary_for(path)?;
     fill(&mut file)?;
     file.persist(path).map_err(|failure| failure.error)?;
     Ok(())
@@ -53,6 +62,6 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 pub fn spare(input: &Path, output: &Path) -> Result<()> {
     let is_same =
         fs::canonicalize(output).is_ok_and(|output| fs::canonicalize(input).is_ok_and(|input| input == output));
-    ensure!(!is_same, "{} is the trace itself, which is never changed; choose another output", output.display());
+    ensure!(!is_same, "{} is the input itself, which is never changed; choose another output", output.display());
     Ok(())
 }

@@ -9,14 +9,23 @@ use super::console;
 /// Keys are only ever added while this stays the same.
 const SCHEMA: u32 = 1;
 
-pub fn print(mut object: Value) -> Result<()> {
+fn finished(mut object: Value, write: fn(&Value) -> serde_json::Result<String>) -> Result<String> {
     if let Some(keys) = object.as_object_mut() {
         keys.shift_insert(0, "schema".into(), SCHEMA.into());
     }
     // JSON allows some characters unescaped that a terminal would act on.
     let mut text = String::new();
-    for c in serde_json::to_string_pretty(&object)?.chars() {
+    for c in write(&object)?.chars() {
         if c != '\n' && is_unprintable(c) { text += &format!("\\u{:04x}", c as u32) } else { text.push(c) }
     }
-    console::print(&(text + "\n"))
+    Ok(text + "\n")
+}
+
+pub fn print(object: Value) -> Result<()> {
+    console::print(&finished(object, serde_json::to_string_pretty)?)
+}
+
+/// One line of a stream of objects.
+pub fn line(object: Value) -> Result<String> {
+    finished(object, serde_json::to_string)
 }

@@ -1,5 +1,6 @@
 //! The tables that `stats` prints. A new one is a function and an entry in [`REPORTS`].
 
+pub mod counters;
 mod gaps;
 mod nsys;
 mod steps;
@@ -11,8 +12,9 @@ use gpusight_model::{LaunchShape, NameId, Needs, Trace};
 
 use crate::output::table::{Cell, Table};
 
-/// The default report.
+/// The default report of a trace, and that of a file of counters.
 pub const WORK: &str = "work";
+pub const COUNTERS: &str = "counters";
 
 /// What the command line says about the reports' shape.
 pub struct Options<'a> {
@@ -70,6 +72,15 @@ const REPORTS: &[Report] = &[
         scope: Scope::Gpu,
         needs: diagnosis::GAP_NEEDS,
         build: |trace, options| Ok(gaps::table(trace, options)),
+    },
+    Report {
+        name: COUNTERS,
+        old_name: None,
+        title: "The least, mean and greatest reading of each sampled counter",
+        subject: "sampled counters",
+        scope: Scope::Gpu,
+        needs: Needs::COUNTERS,
+        build: |trace, _| Ok(counters::table(trace)),
     },
     Report {
         name: "cuda_gpu_kern_sum",
@@ -153,6 +164,11 @@ const REPORTS: &[Report] = &[
         build: |trace, _| Ok(nsys::calls(trace, &trace.os_calls, |name| name)),
     },
 ];
+
+/// The report with this name, or none.
+pub fn named(name: &str) -> Vec<Report> {
+    REPORTS.iter().filter(|report| report.name == name).cloned().collect()
+}
 
 impl clap::ValueEnum for Report {
     fn value_variants<'a>() -> &'a [Self] {

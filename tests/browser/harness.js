@@ -3,9 +3,9 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { after } from "node:test";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
@@ -40,14 +40,27 @@ export function fileUrl(name) {
   return pathToFileURL(join(folder, name)).href;
 }
 
-export async function serve(...traces) {
-  const server = spawn(binary, ["view", "--no-open", "--port", "0", ...traces], { cwd: folder });
+/** Writes a file, or a link, so that no reader sees half of it. */
+export function put(name, content) {
+  mkdirSync(dirname(join(folder, name)), { recursive: true });
+  if (typeof content === "object") symlinkSync(content.link, join(folder, "new"));
+  else writeFileSync(join(folder, "new"), content);
+  renameSync(join(folder, "new"), join(folder, name));
+}
+
+/** Starts a server, and gives it with its address. */
+export async function start(...words) {
+  const server = spawn(binary, words, { cwd: folder, env: { GPUSIGHT_NVML: "/nonexistent" } });
   servers.push(server);
-  return String(await once(server.stdout, "data")).trim();
+  return { server, url: String(await once(server.stdout, "data")).trim() };
+}
+
+export async function serve(...traces) {
+  return (await start("view", "--no-open", "--port", "0", ...traces)).url;
 }
 
 /** Opens a page for `body`, and fails if it logs an error, opens a dialog or asks any other address for anything. */
-export async function visit(url, body, options = {}) {
+export async function visit(url, body, { expected = /^$/, ...options } = {}) {
   const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, ...options });
   const problems = [];
   const own = url.startsWith("file:") ? url.split("#")[0] : `${new URL(url).origin}/`;
@@ -57,7 +70,8 @@ export async function visit(url, body, options = {}) {
   page.on("dialog", (dialog) => problems.push(dialog.message()));
   page.on(
     "request",
-    (request) => [own, "data:"].some((start) => request.url().startsWith(start)) || problems.push(request.url()),
+    (request) =>
+      [own, "data:", "blob:"].some((start) => request.url().startsWith(start)) || problems.push(request.url()),
   );
   try {
     await page.goto(url);
@@ -66,7 +80,10 @@ export async function visit(url, body, options = {}) {
     assert.equal(await page.locator("#problem").textContent(), "");
   } finally {
     await page.close();
-    assert.deepEqual(problems, []);
+    assert.deepEqual(
+      problems.filter((problem) => !expected.test(problem)),
+      [],
+    );
   }
 }
 

@@ -73,7 +73,7 @@ fn no_output_replaces_its_input() {
     let sandbox = Sandbox::with(|script| sample(script, 7));
     let before = sandbox.read("t.sqlite");
     for command in ["report t", "export t --as perfetto", "scrub t"] {
-        sandbox.run(&format!("{command} -o ./t.sqlite")).fails_with(&["the trace itself"]);
+        sandbox.run(&format!("{command} -o ./t.sqlite")).fails_with(&["the input itself"]);
     }
     assert_eq!(sandbox.run("diff t t --html t.sqlite").code, Some(1));
     assert!(sandbox.read("t.sqlite") == before);

@@ -4,8 +4,11 @@
 mod support;
 
 mod answers;
+mod fdinfo;
+mod logs;
 mod overview;
 mod reports;
+mod sysfs;
 
 use std::fs;
 use std::path::PathBuf;
@@ -14,6 +17,10 @@ use support::{Run, Sandbox, installed};
 
 fn folder(name: &str) -> PathBuf {
     installed("GPUSIGHT_TEST_CORPUS").join("traces").join(name)
+}
+
+fn devices(name: &str) -> PathBuf {
+    installed("GPUSIGHT_TEST_CORPUS").join("devices").join(name)
 }
 
 fn path(trace: &str) -> PathBuf {

@@ -1,6 +1,8 @@
 //! Runs the binary as a user would, in a folder of its own.
 #![allow(dead_code, reason = "each suite uses a part of this")]
 
+pub mod live;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -118,6 +120,7 @@ impl Sandbox {
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), bytes).unwrap();
     }
 
@@ -136,6 +139,8 @@ impl Sandbox {
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(self.0.path()).env_clear().env("HOME", self.0.path()).env("PATH", "/nonexistent");
+        // The GPUs of the machine that runs the tests must not show up in them.
+        command.env("GPUSIGHT_NVML", "/nonexistent").env("TZ", "UTC");
         command
     }
 

@@ -37,7 +37,8 @@ pub fn add_derived_tracks(timeline: &mut Timeline<'_>, gpus: &[GpuTime]) {
             usage.levels.iter().copied().chain(last).map(|(time, bytes)| (time, bytes as f64)).unzip();
         let mut name = usage.kind.phrase().to_owned();
         name[..1].make_ascii_uppercase();
-        let counter = Counter { name, unit: Unit::Bytes, device: Some(usage.device), times, values };
+        let counter =
+            Counter { name, unit: Unit::Bytes, device: Some(usage.device), times, values, ..Counter::default() };
         timeline.add_counter(Owner::Gpu(usage.device), Cow::Owned(counter));
     }
 }

@@ -15,6 +15,7 @@ pub mod idle;
 mod job;
 pub mod labels;
 mod launches;
+pub mod levels;
 pub mod memory;
 pub mod overview;
 pub mod projection;

@@ -61,6 +61,8 @@ pub enum Coverage {
     CallsOnly(usize),
     /// Nothing of CUDA.
     NoCuda,
+    /// Sampled counters, from a tool that does not trace.
+    CountersOnly,
 }
 
 impl Coverage {
@@ -68,6 +70,9 @@ impl Coverage {
     pub fn of(trace: &Trace) -> Self {
         if trace.ops.values().iter().any(|op| op.kind.is_compute()) {
             return Self::Compute;
+        }
+        if trace.about.counters_only {
+            return Self::CountersOnly;
         }
         let launching = trace.names.map(|name| CallKind::of(name).launches());
         match trace.api_calls.iter().filter(|call| launching[call.what.index()]).count() {
@@ -86,6 +91,7 @@ impl Coverage {
             Self::CopiesOnly => "copies-only",
             Self::CallsOnly(_) => "calls-only",
             Self::NoCuda => "no-cuda",
+            Self::CountersOnly => "counters-only",
         }
     }
 
@@ -102,6 +108,9 @@ impl Coverage {
             Self::CopiesOnly => "the program copied or set memory, but launched no kernel".into(),
             Self::CallsOnly(calls) => {
                 format!("the program made {}, but launched no GPU work", counted(calls, "CUDA call"))
+            }
+            Self::CountersOnly => {
+                "this file has sampled counters, and no kernels; `gpusight plot`, `stats` and `view` show them".into()
             }
             Self::NoCuda => "the trace has no CUDA at all: no calls and no GPU work. If the program does use CUDA, \
                              record it with `nsys profile --trace=cuda,nvtx`, and check any --delay or --capture-range"

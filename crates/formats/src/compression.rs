@@ -13,6 +13,13 @@ const MAX_RATIO: u64 = 500;
 /// Below this size any ratio is accepted: a nearly empty database is mostly zeros.
 const ALWAYS_ACCEPTED_BYTES: u64 = 256_000_000;
 
+pub(crate) fn decoder<'a>(input: impl Read + 'a, compression: Compression) -> std::io::Result<Box<dyn Read + 'a>> {
+    Ok(match compression {
+        Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(input)),
+        Compression::Zstd => Box::new(zstd::Decoder::new(input)?),
+    })
+}
+
 /// Writes the content of the compressed file at `path` to `output`.
 pub fn decompress(
     path: &Path,
@@ -23,11 +30,7 @@ pub fn decompress(
     let file = File::open(path)?;
     let size = file.metadata()?.len();
     progress.begin("unpacking", Some(size));
-    let input = Counted { file, progress };
-    let mut decoder: Box<dyn Read> = match compression {
-        Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(input)),
-        Compression::Zstd => Box::new(zstd::Decoder::new(input)?),
-    };
+    let mut decoder = decoder(Counted { file, progress }, compression)?;
     let mut room = size.saturating_mul(MAX_RATIO).max(ALWAYS_ACCEPTED_BYTES);
     let mut buffer = vec![0; 1 << 18];
     loop {

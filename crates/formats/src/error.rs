@@ -23,8 +23,27 @@ pub enum Error {
     #[error("the file is damaged ({0}); copy or export it again")]
     Damaged(String),
     /// The file is sound, but not a trace that we read.
-    #[error("{0}; gpusight reads Nsight Systems reports (.nsys-rep, .qdrep) and their SQLite exports")]
+    #[error(
+        "{0}; gpusight reads Nsight Systems reports (.nsys-rep, .qdrep), their SQLite exports, its own recordings, \
+         tegrastats logs, and the CSV of `nvidia-smi --query-gpu` with its header"
+    )]
     Foreign(&'static str),
+    /// The file is a trace, where counters are wanted.
+    #[error(
+        "this is a trace, which `gpusight view` shows; a replay needs a .gpusight recording, or a log of tegrastats or `nvidia-smi --query-gpu`"
+    )]
+    NoCounters,
+    /// A log that cannot be read, with the place and the remedy.
+    #[error("{0}")]
+    BadLog(String),
+    /// A recording of a later format.
+    #[error("the recording has format version {found}, and this gpusight reads up to version {known}; update gpusight")]
+    NewerRecording {
+        /// The file's version.
+        found: i64,
+        /// Ours.
+        known: u32,
+    },
     /// What `nsys export` leaves behind when it fails.
     #[error(
         "this is the remnant of an `nsys export` that failed or was stopped; delete it, and export the report again \

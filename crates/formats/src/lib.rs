@@ -1,14 +1,21 @@
 //! Readers and writers of trace files. A reader fills the model; nothing downstream knows a format.
 
 mod compression;
+mod counters;
 mod error;
+pub mod jetson;
+mod logs;
 mod memo;
 pub mod nsys;
 pub mod parquet;
 pub mod perfetto;
+mod recording;
 mod sniff;
 mod sqlite;
 
 pub use compression::decompress;
+pub use counters::Samples;
 pub use error::Error;
-pub use sniff::{Compression, FileKind, sniff};
+pub use logs::LogFormat;
+pub use recording::Recorder;
+pub use sniff::{Compression, FileKind, sniff, sniff_unpacked};

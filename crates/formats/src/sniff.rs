@@ -4,19 +4,33 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
-use crate::Error;
+use crate::{Error, LogFormat, logs, recording};
+
+/// A log shows what it is within so many bytes: the header of all that nvidia-smi can tell has 8,000.
+const HEAD_BYTES: u64 = 64 * 1024;
 
 /// The kinds of file that we know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
     /// A SQLite database, such as an nsys export.
     Sqlite,
+    /// A `.gpusight` file.
+    Recording,
+    /// A text log of counters.
+    Log(LogFormat),
     /// An `.nsys-rep` or `.qdrep`, which only nsys can read.
     NsysReport,
     /// A `.qdstrm`: nsys's raw stream, not yet made into a report.
     NsysStream,
     /// One of the others, compressed.
     Compressed(Compression),
+}
+
+impl FileKind {
+    /// Whether such a file holds sampled counters, and no GPU work.
+    pub fn is_counters(self) -> bool {
+        matches!(self, Self::Recording | Self::Log(_))
+    }
 }
 
 /// The compressions that we undo.
@@ -45,13 +59,32 @@ pub fn sniff(path: &Path) -> Result<FileKind, Error> {
     if !fs::metadata(path)?.is_file() {
         return Err(Error::Foreign("this is a pipe, a device or a folder, not a file"));
     }
+    sniff_from(File::open(path)?)
+}
+
+/// What the file at `path` is once it is unpacked, if it is compressed.
+pub fn sniff_unpacked(path: &Path) -> Result<FileKind, Error> {
+    match sniff(path)? {
+        FileKind::Compressed(compression) => sniff_from(crate::compression::decoder(File::open(path)?, compression)?),
+        kind => Ok(kind),
+    }
+}
+
+fn sniff_from(input: impl Read) -> Result<FileKind, Error> {
     let mut head = Vec::new();
-    File::open(path)?.take(64).read_to_end(&mut head)?;
+    input.take(HEAD_BYTES).read_to_end(&mut head)?;
     if head.is_empty() {
         return Err(Error::Empty);
     }
     let text = head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&head).trim_ascii_start();
-    match SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature)) {
+    let signed = SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature));
+    if let Some(format) = signed.is_none().then(|| logs::sniff(&head)).flatten() {
+        return Ok(FileKind::Log(format));
+    }
+    match signed {
+        Some((_, FileKind::Sqlite)) if head.get(68..72) == Some(&recording::APPLICATION_ID.to_be_bytes()) => {
+            Ok(FileKind::Recording)
+        }
         Some(&(_, kind)) => Ok(kind),
         None if head.starts_with(b"version https://git-lfs") => {
             Err(Error::Foreign("this is a Git LFS pointer, so fetch the file with `git lfs pull`"))
@@ -59,6 +92,7 @@ pub fn sniff(path: &Path) -> Result<FileKind, Error> {
         None if SIGNATURES.iter().any(|(signature, _)| signature.starts_with(&head)) => {
             Err(Error::Damaged("truncated within its first bytes".into()))
         }
+
         None if text.starts_with(b"{") || text.starts_with(b"[") => {
             Err(Error::Foreign("this is JSON, as the PyTorch and ROCm profilers write"))
         }

@@ -23,8 +23,10 @@ pub struct About {
     pub start_utc_ns: Option<i64>,
     /// How long the capture ran.
     pub duration_ns: Option<i64>,
-    /// Whether `gpusight demo` invented this trace.
+    /// Whether `gpusight demo` or `--fake` invented this trace.
     pub made_up: bool,
+    /// Whether this kind of file has only sampled counters, and never any GPU work.
+    pub counters_only: bool,
 }
 
 /// A process that has events in the trace.

@@ -223,32 +223,3 @@ pub struct MemoryEvent {
     /// Whether this is the release.
     pub freed: bool,
 }
-
-/// The unit of a [`Counter`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Unit {
-    /// None, or one that its name says.
-    #[default]
-    None,
-    /// Bytes.
-    Bytes,
-    /// A share of the most that there can be.
-    Percent,
-    /// Cycles a second.
-    Hertz,
-}
-
-/// A value sampled over time.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Counter {
-    /// What is measured.
-    pub name: String,
-    /// In what.
-    pub unit: Unit,
-    /// The [`Device::id`] of the GPU measured.
-    pub device: Option<u32>,
-    /// The times of the samples, in order.
-    pub times: Vec<i64>,
-    /// The samples.
-    pub values: Vec<f64>,
-}

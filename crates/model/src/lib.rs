@@ -3,9 +3,11 @@
 //! Time is signed integer nanoseconds on the trace's own clock. This crate knows no file format and does no I/O.
 
 mod about;
+mod counter;
 mod events;
 mod gpu;
 mod host;
+pub mod live;
 mod pixels;
 mod pool;
 mod progress;
@@ -17,10 +19,10 @@ mod trace;
 pub mod units;
 
 pub use about::{About, Diagnostic, Process, Severity};
+pub use counter::{Counter, Unit};
 pub use events::{Event, Events};
 pub use gpu::{
-    Counter, Device, Direction, HostMemory, LaunchShape, MemoryEvent, MemoryKind, Op, OpId, Stream, StreamId, Unit,
-    Work, WorkKind,
+    Device, Direction, HostMemory, LaunchShape, MemoryEvent, MemoryKind, Op, OpId, Stream, StreamId, Work, WorkKind,
 };
 pub use host::{Annotations, Calls, Label, LabelId, RangeStyle, Thread, ThreadId};
 pub use pixels::{Pixel, PixelRow};

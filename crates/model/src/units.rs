@@ -25,7 +25,7 @@ pub fn bytes(bytes: f64) -> String {
     scaled(bytes, &["B", "kB", "MB", "GB", "TB"])
 }
 
-fn scaled(mut value: f64, units: &[&str]) -> String {
+pub(crate) fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value.abs() >= 999.5 && unit + 1 < units.len() {
         value /= 1000.0;
@@ -75,7 +75,7 @@ pub fn percent(percent: f64) -> String {
 
 /// Reads a time such as `1.5s` or `200ms`, exactly. Only `0` needs no unit.
 pub fn parse_time(text: &str) -> Option<i64> {
-    const UNITS: [(&str, i128); 7] = [
+    const UNITS: [(&str, i128); 8] = [
         ("ns", 1),
         ("us", 1_000),
         ("µs", 1_000),
@@ -83,6 +83,7 @@ pub fn parse_time(text: &str) -> Option<i64> {
         ("ms", 1_000_000),
         ("s", 1_000_000_000),
         ("min", 60_000_000_000),
+        ("h", 3_600_000_000_000),
     ];
     let text = text.trim();
     if text == "0" {

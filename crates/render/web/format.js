@@ -21,11 +21,25 @@ export function change(ns) {
 
 /** @param {number} value @param {string} unit */
 export function amount(value, unit) {
-  if (unit === "%") return `${count(value)}%`;
+  if (unit === "%") return Number.isInteger(value) ? `${value}%` : percent(value);
+  if (unit === "ns" || unit === "us") return duration(unit === "us" ? value * 1000 : value);
+  if (unit === "MHz" || unit === "rpm") return `${value.toFixed(0)} ${unit}`;
+  if (unit === "W" || unit === "V" || unit === "°C") return `${count(value)} ${unit}`;
+  const isSymbol = ["B", "B/s", "Hz"].includes(unit);
   return scaled(
     value,
-    ["", "k", "M", "G", "T"].map((prefix) => (unit ? ` ${prefix}${unit}` : prefix)),
+    ["", "k", "M", "G", "T"].map((prefix) => (isSymbol ? ` ${prefix}${unit}` : `${prefix} ${unit}`.trimEnd())),
   );
+}
+
+/** An amount, a state or flags. @param {number} value @param {{unit?: string, kind?: string, labels?: {value: number, name: string}[]}} counter */
+export function reading(value, { unit = "", kind, labels = [] }) {
+  /** @param {number} own */
+  const name = (own) => labels.find((label) => label.value === own)?.name;
+  if (kind === "state") return name(value) ?? String(value);
+  if (kind !== "flags") return amount(value, unit);
+  const bits = Array.from({ length: 53 }, (_, bit) => 2 ** bit).filter((bit) => Math.floor(value / bit) % 2);
+  return bits.map((bit) => name(bit) ?? `0x${bit.toString(16)}`).join("+") || "none";
 }
 
 /** @param {number} value */

@@ -1,6 +1,21 @@
 // The mouse, a touchpad or a finger on the timeline.
 
-/** @import { Timeline } from "./timeline.js" */
+/** @import { Span } from "./types.js" */
+/**
+ * Tracks over time: the viewer's, or the live page's.
+ * @typedef {object} Timeline
+ * @property {Span} view
+ * @property {Span | null} selection
+ * @property {number | null} pointer
+ * @property {HTMLElement} scroller
+ * @property {(share: number) => void} pan
+ * @property {(factor: number, around: number) => void} zoom
+ * @property {(span: Span) => void} mark
+ * @property {(span: Span | null) => void} select
+ * @property {(event: MouseEvent, time: number) => unknown} click
+ * @property {(event: MouseEvent, time: number) => unknown} hover
+ * @property {() => void} hideTip
+ */
 
 /** A press that moves less is a click. */
 const CLICK_PIXELS = 4;

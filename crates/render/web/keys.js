@@ -54,7 +54,7 @@ export const TIMELINE_KEYS = {
   escape: (timeline) => timeline.select(null),
 };
 
-const HELP = [
+export const TIMELINE_HELP = [
   ["W S", "Zoom in and out; or turn the wheel"],
   ["A D", "Move left and right; or drag"],
   ["0", "Show all GPU work"],
@@ -69,7 +69,8 @@ const HELP = [
   ["?", "This list"],
 ];
 
-export function helpDialog() {
+/** @param {string[][]} help Keys, and what they do. */
+export function helpDialog(help) {
   /** @param {string} keys */
   const caps = (keys) => element("span", {}, ...keys.split(" ").flatMap((key) => [element("kbd", {}, key), " "]));
   const close = element("form", { method: "dialog" }, element("button", {}, "Close"));
@@ -77,7 +78,7 @@ export function helpDialog() {
     "dialog",
     { "aria-label": "Keys" },
     element("h2", {}, "Keys"),
-    facts(HELP.map(([keys, what]) => [caps(keys), what])),
+    facts(help.map(([keys, what]) => [caps(keys), what])),
     close,
   );
 }

@@ -15,8 +15,8 @@ const FOLDED_HEIGHT = LANE_HEIGHT + PADDING;
 /** A group's heading, or a track. `key` numbers both. @typedef {{key: number, top: number, height: number, open: boolean, group: Group, track?: Track}} Row */
 
 /** @param {Track} track */
-function fullHeight({ lanes }) {
-  return lanes ? (lanes[1] - lanes[0]) * LANE_HEIGHT + PADDING : SERIES_HEIGHT;
+function fullHeight({ lanes, height = SERIES_HEIGHT }) {
+  return lanes ? (lanes[1] - lanes[0]) * LANE_HEIGHT + PADDING : height;
 }
 
 /** @param {Group[]} groups @param {Set<number>} toggled The keys that are not as they open. */
@@ -71,6 +71,7 @@ export function name({ key, height, open, group, track }, toggle) {
   const button = element("button", { title: text, "data-key": String(key), click: () => toggle(key) }, text);
   if (!track || fullHeight(track) > FOLDED_HEIGHT) button.ariaExpanded = String(open);
   else button.disabled = true;
-  const range = track?.range && element("small", {}, `up to ${amount(track.range[1], track.unit ?? "")}`);
+  const range =
+    track?.range && !track.labels?.length && element("small", {}, `up to ${amount(track.range[1], track.unit ?? "")}`);
   return element("div", { class: track ? "track" : "group", style: `height: ${height}px` }, button, range);
 }

@@ -3,7 +3,8 @@
 import { comparison } from "./comparison.js";
 import { byId, complain, element, fill, image, warnings } from "./dom.js";
 import { embedded } from "./embedded.js";
-import { TIMELINE_KEYS, helpDialog } from "./keys.js";
+import { TIMELINE_HELP, TIMELINE_KEYS, helpDialog } from "./keys.js";
+import { LIVE_HELP, Live } from "./live.js";
 import { overview } from "./overview.js";
 import { served } from "./served.js";
 import { State } from "./state.js";
@@ -14,16 +15,20 @@ import { Timeline } from "./timeline.js";
 /** @type {PageData} */
 const data = JSON.parse(byId("data").textContent);
 const state = new State();
-const help = document.body.appendChild(helpDialog());
+const help = document.body.appendChild(helpDialog(data.mode === "live" ? LIVE_HELP : TIMELINE_HELP));
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 /** @type {Timeline | undefined} */
 let timeline;
+/** @type {Live | undefined} */
+let live;
+let firstView = "overview";
 /** @type {Map<string, {section: HTMLElement, button: HTMLElement}>} */
 const views = new Map();
 
 function applyTheme() {
   document.documentElement.dataset.theme = state.get("theme") ?? (prefersDark.matches ? "dark" : "light");
   timeline?.redraw();
+  live?.graphs.redraw();
 }
 
 function switchTheme() {
@@ -33,7 +38,7 @@ function switchTheme() {
 
 /** @param {string | null} wanted */
 function showView(wanted) {
-  const chosen = wanted !== null && views.has(wanted) ? wanted : "overview";
+  const chosen = wanted !== null && views.has(wanted) ? wanted : firstView;
   for (const [name, { section, button }] of views) {
     section.hidden = name !== chosen;
     button.ariaCurrent = String(name === chosen);
@@ -83,7 +88,9 @@ function addTrace(source) {
       own.search.run(1);
     },
   };
-  addView("Overview", overview(source.overview, links));
+  // A file of counters has no work to give an overview of.
+  if (source.overview.countersOnly) firstView = "timeline";
+  else addView("Overview", overview(source.overview, links));
   addView("Timeline", ...own.parts);
 }
 
@@ -107,7 +114,9 @@ function press(event) {
   const key = event.key.toLowerCase();
   if (key === "?") help.showModal();
   else if (key === "t") switchTheme();
-  else if (/^[1-3]$/.test(key)) goTo([...views.keys()][Number(key) - 1]);
+  else if (live) {
+    if (!live.press(event)) return;
+  } else if (/^[1-3]$/.test(key)) goTo([...views.keys()][Number(key) - 1]);
   else if (key === "/" && timeline) {
     goTo("timeline");
     timeline.search.input.select();
@@ -122,6 +131,12 @@ async function start() {
     fill(byId("name"), data.name);
     byId("help").hidden = true;
     byId("main").append(element("section", {}, comparison(data.comparison, data.pictures)));
+    return;
+  }
+  if (data.mode === "live") {
+    live = new Live(state, data.period);
+    fill(byId("name"), live.heading);
+    byId("main").append(live.section);
     return;
   }
   const traceInUrl = () => state.numbers("trace").find((number) => data.traces[number]) ?? 0;

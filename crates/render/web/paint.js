@@ -65,35 +65,50 @@ function paintLane(on, { loaded, matching }, lane, top, instants) {
   pen.globalAlpha = 1;
 }
 
-/** A value holds until the next sample. @param {Surface} on @param {Series} series @param {Row} row @param {number} top */
+/** A value holds until the next sample, and a null breaks the line. @param {Surface} on @param {Series} series @param {Row} row @param {number} top */
 function paintSeries(on, { time, low, high, last }, { track, height }, top) {
   const { pen, theme } = on;
   const [least, most] = [
     Math.min(track?.range?.[0] ?? 0, 0),
     Math.max(track?.range?.[1] ?? 0, track?.unit === "%" ? 100 : 0) || 1,
   ];
+  /** Flags are no amount: any is at the top, but for the first, which is only idleness. @param {number} value */
+  const share = (value) => (track?.kind === "flags" ? Math.min(value, 2) ** 2 / 4 : (value - least) / (most - least));
   /** @param {number} value */
-  const y = (value) => top + height - 3 - ((height - 7) * (value - least)) / (most - least);
+  const y = (value) => top + height - 3 - (height - 7) * share(value);
   const first = Math.max(partition(time.length, (at) => time[at] <= on.view[0]) - 1, 0);
   const end = Math.min(partition(time.length, (at) => time[at] <= on.view[1]) + 1, time.length);
   /** @param {number} at */
   const x = (at) => Math.min(Math.max(on.x(time[at]), -2), on.width + 2);
-  pen.beginPath();
-  for (let at = first; at < end; at++) {
+  /** @type {number | null} Where the line under way began. */
+  let start = null;
+  /** @param {number} column */
+  const finish = (column) => {
+    if (start === null) return;
+    // A reading with none beside it is as wide as a dot.
+    if (column - start < 1) pen.lineTo(start + 2, y(last[at] ?? high[at] ?? least));
+    pen.stroke();
+    pen.lineTo(column, y(least));
+    pen.lineTo(start, y(least));
+    pen.fill();
+    start = null;
+  };
+  [pen.strokeStyle, pen.fillStyle] = [theme.accent, theme.soft];
+  let at = first;
+  for (; at < end; at++) {
     const column = x(at);
-    if (at > first) pen.lineTo(column, y(last[at - 1]));
-    let [bottom, peak] = [low[at], high[at]];
+    if (start !== null) pen.lineTo(column, y(last[at - 1] ?? least));
+    let [bottom, peak] = [low[at] ?? Infinity, high[at] ?? -Infinity];
     for (; at + 1 < end && x(at + 1) < Math.floor(column) + 1; at++) {
-      [bottom, peak] = [Math.min(bottom, low[at + 1]), Math.max(peak, high[at + 1])];
+      [bottom, peak] = [Math.min(bottom, low[at + 1] ?? Infinity), Math.max(peak, high[at + 1] ?? -Infinity)];
     }
-    for (const value of [peak, bottom, last[at]]) pen.lineTo(column, y(value));
+    if (start === null && peak >= bottom) {
+      pen.beginPath();
+      start = column;
+    }
+    if (peak >= bottom) for (const value of [peak, bottom, last[at] ?? bottom]) pen.lineTo(column, y(value));
+    if (last[at] === null || at === end - 1) finish(column);
   }
-  pen.strokeStyle = theme.accent;
-  pen.stroke();
-  pen.lineTo(x(end - 1), y(least));
-  pen.lineTo(x(first), y(least));
-  pen.fillStyle = theme.soft;
-  pen.fill();
 }
 
 /** Outlines the chosen span, and ties it to the call that launched it. @param {Surface} on @param {Scene} scene */

@@ -21,8 +21,18 @@ import { count } from "./format.js";
  * @param {number} most The rows that show until the user asks for all.
  */
 export function table(columns, rows, sortedBy, most = 25) {
+  return sortable(columns, rows, sortedBy, most).node;
+}
+
+/** A table whose rows are replaced again and again, and keep their order. @template Row @param {Column<Row>[]} columns @param {number} sortedBy @param {number} most */
+export function liveTable(columns, sortedBy, most) {
+  return sortable(columns, [], sortedBy, most);
+}
+
+/** @template Row @param {Column<Row>[]} columns @param {Row[]} rows @param {number} sortedBy @param {number} most */
+function sortable(columns, rows, sortedBy, most) {
   const body = element("tbody");
-  const more = element("button", { click: () => show((most = Infinity)) }, `Show all ${count(rows.length)}`);
+  const more = element("button", { click: () => show((most = Infinity)) });
   let descending = true;
 
   /** @param {Column<Row>} column @param {Row} row */
@@ -35,6 +45,7 @@ export function table(columns, rows, sortedBy, most = 25) {
   /** @param {number} limit */
   const show = (limit) => {
     fill(body, ...rows.slice(0, limit).map((row) => element("tr", {}, ...columns.map((column) => cell(column, row)))));
+    more.textContent = `Show all ${count(rows.length)}`;
     more.hidden = rows.length <= limit;
     headers.forEach((header, at) => {
       header.ariaSort = at === sortedBy ? (descending ? "descending" : "ascending") : null;
@@ -42,10 +53,14 @@ export function table(columns, rows, sortedBy, most = 25) {
   };
   /** @param {number} at */
   const sort = (at) => {
-    const { value, style } = columns[at];
-    descending = at === sortedBy ? !descending : !style?.includes("words");
+    descending = at === sortedBy ? !descending : !columns[at].style?.includes("words");
     sortedBy = at;
-    rows = rows.toSorted((one, other) => {
+    replace(rows);
+  };
+  /** @param {Row[]} unsorted */
+  const replace = (unsorted) => {
+    const { value } = columns[sortedBy];
+    rows = unsorted.toSorted((one, other) => {
       const [a, b] = [value(one) ?? -Infinity, value(other) ?? -Infinity];
       return (a < b ? -1 : Number(a > b)) * (descending ? -1 : 1);
     });
@@ -55,5 +70,11 @@ export function table(columns, rows, sortedBy, most = 25) {
     element("th", { class: style, scope: "col" }, element("button", { click: () => sort(at) }, title)),
   );
   show(most);
-  return element("div", {}, element("table", {}, element("thead", {}, element("tr", {}, ...headers)), body), more);
+  const node = element(
+    "div",
+    {},
+    element("table", {}, element("thead", {}, element("tr", {}, ...headers)), body),
+    more,
+  );
+  return { node, show: replace };
 }

@@ -2,7 +2,7 @@
 
 import { callOf, findingDetails, selectionDetails, spanDetails, tip } from "./details.js";
 import { complain, element, fill, prose } from "./dom.js";
-import { amount, duration } from "./format.js";
+import { duration, reading } from "./format.js";
 import { listen } from "./gestures.js";
 import { nearest, partition } from "./lanes.js";
 import { LANE_HEIGHT, keysOf, lanesBetween, layOut, name } from "./layout.js";
@@ -183,7 +183,9 @@ export class Timeline {
       content = kind ? tip(lane, at, kind) : [];
     } else if (series && point >= 0) {
       const values = new Set(
-        [series.low[point], series.high[point]].map((value) => amount(value, row?.track?.unit ?? "")),
+        [series.low[point], series.high[point]].map((value) =>
+          value === null ? "No reading of" : reading(value, row?.track ?? {}),
+        ),
       );
       content = [element("b", {}, [...values].join(" to ")), ` ${row?.track?.name}`];
     }

@@ -21,6 +21,7 @@
 
 /**
  * @typedef {object} Overview
+ * @property {boolean} countersOnly
  * @property {string[]} about
  * @property {string[]} warnings
  * @property {{title: string, span: number, parts: number[]}[]} gpus
@@ -32,7 +33,7 @@
 
 /**
  * Spans in the lanes from `lanes[0]` up to `lanes[1]`, or the samples of a series.
- * @typedef {{name: string, lanes?: Span, summed?: boolean, instants?: boolean, series?: number, unit?: string, range?: Span}} Track
+ * @typedef {{name: string, lanes?: Span, summed?: boolean, instants?: boolean, series?: number, unit?: string, range?: Span, height?: number, kind?: string, labels?: {value: number, name: string}[]}} Track
  */
 /** @typedef {{title: string, device: number | null, closed: boolean, tracks: Track[]}} Group */
 /** @typedef {{originSeconds: number, extent: Span, home: Span, groups: Group[]}} Outline */
@@ -43,8 +44,9 @@
  * @typedef {{id: number} & Record<"gap" | "length" | "kind" | "count" | "busy" | "longest" | "stream" | "callLane" | "callBefore" | "callLength" | "callKind", number[]>} LaneData
  */
 /** @typedef {LaneData & {start: Float64Array}} Lane */
-/** @typedef {{id: number} & Record<"gap" | "low" | "high" | "last", number[]>} SeriesData */
-/** @typedef {SeriesData & {time: Float64Array}} Series */
+/** Null is a time without a reading. @typedef {Record<"low" | "high" | "last", (number | null)[]>} Levels */
+/** @typedef {Levels & {id: number, gap: number[]}} SeriesData */
+/** @typedef {Levels & {time: ArrayLike<number>}} Series */
 
 /** @typedef {[text: string, tone: string]} Label */
 /** @typedef {{name: string, facts: [string, string][], bytes: number | null, family: string | null}} Kind */
@@ -75,6 +77,7 @@
 
 /**
  * @typedef {{mode: "served", traces: {name: string}[]}
+ *   | {mode: "live", period: number}
  *   | {mode: "report", traces: Embedded[]}
  *   | {mode: "comparison", name: string, comparison: Comparison, pictures: Picture[]}} PageData
  */

@@ -1,10 +1,14 @@
-//! Who may ask. Other users of the machine lack the token; other sites in the user's browser have a foreign Origin or,
-//! if they point their own name at this machine, a foreign Host.
+//! Who may ask. Other users of the machine or the network lack the token; other sites in the user's browser have a
+//! foreign Origin or, if they point their own name at this machine, a foreign Host.
+
+use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+
+use crate::Address;
 
 const MAX_TARGET_BYTES: usize = 8192;
 
@@ -15,13 +19,11 @@ const HEADERS: [(header::HeaderName, &str); 4] = [
     (header::X_FRAME_OPTIONS, "DENY"),
 ];
 
-/// Any port will do, since a tunnel may give the server another.
-fn is_loopback(host: &str) -> bool {
-    let is_port =
-        |port: &str| port.is_empty() || port.strip_prefix(':').is_some_and(|port| port.parse::<u16>().is_ok());
-    ["127.0.0.1", "localhost", "[::1]"]
-        .iter()
-        .any(|name| host.to_ascii_lowercase().strip_prefix(name).is_some_and(is_port))
+/// What a request must show.
+pub(crate) struct Access {
+    pub token: Option<String>,
+    /// Whether the server listens on loopback only. Otherwise it cannot know by which names it is reached.
+    pub is_loopback: bool,
 }
 
 /// In a time that does not tell how much of a guess was right.
@@ -30,7 +32,7 @@ fn is_same(given: &str, token: &str) -> bool {
         && given.bytes().zip(token.bytes()).fold(0, |differences, (a, b)| differences | (a ^ b)) == 0
 }
 
-fn check(request: &Request, token: &str) -> Result<(), (StatusCode, &'static str)> {
+fn check(request: &Request, access: &Access) -> Result<(), (StatusCode, &'static str)> {
     let all = |name| request.headers().get_all(name).iter().map(|value| value.to_str().unwrap_or_default());
     let query = request.uri().query().unwrap_or_default();
     if query.len() + request.uri().path().len() > MAX_TARGET_BYTES {
@@ -38,15 +40,28 @@ fn check(request: &Request, token: &str) -> Result<(), (StatusCode, &'static str
     }
     let hosts: Vec<_> = all(header::HOST).collect();
     let [host] = hosts[..] else { return Err((StatusCode::BAD_REQUEST, "A request needs one Host.\n")) };
-    let is_own = |origin: &str| origin.strip_prefix("http://") == Some(host);
-    if !is_loopback(host)
+    // Any port will do, since a tunnel may give the server another; and https, since a proxy may add it.
+    let is_own = |origin: &str| origin.strip_prefix("http://").or(origin.strip_prefix("https://")) == Some(host);
+    let is_named = !access.is_loopback || Address::parse(host, None).is_ok_and(|address| address.is_loopback());
+    // A picture or a script in another site's page has no Origin. A link from there may lead to our page, though.
+    let is_embedded = request.uri().path() != "/"
+        && all(header::HeaderName::from_static("sec-fetch-site")).any(|site| site.ends_with("-site"));
+    if !is_named
+        || is_embedded
         || request.uri().authority().is_some_and(|named| named != host)
         || !all(header::ORIGIN).all(is_own)
     {
-        return Err((StatusCode::FORBIDDEN, "gpusight answers only its own page, at 127.0.0.1 or localhost.\n"));
+        return Err((
+            StatusCode::FORBIDDEN,
+            "gpusight answers only its own page, and on loopback only as 127.0.0.1 or localhost.\n",
+        ));
     }
-    if !query.split('&').filter_map(|pair| pair.strip_prefix("token=")).take(1).any(|given| is_same(given, token)) {
-        return Err((StatusCode::FORBIDDEN, "Open the whole address that gpusight printed, with its token.\n"));
+    let in_header = all(header::AUTHORIZATION)
+        .find_map(|value| value.split_once(' ').filter(|pair| pair.0.eq_ignore_ascii_case("bearer")));
+    let in_query = || form_urlencoded::parse(query.as_bytes()).find(|pair| pair.0 == "token").map(|pair| pair.1);
+    let given = in_header.map(|pair| pair.1.into()).or_else(in_query);
+    if access.token.as_ref().is_some_and(|token| !given.is_some_and(|given| is_same(&given, token))) {
+        return Err((StatusCode::UNAUTHORIZED, "Open the whole address that gpusight printed, with its token.\n"));
     }
     if all(header::CONTENT_LENGTH).any(|length| length != "0") || all(header::TRANSFER_ENCODING).next().is_some() {
         return Err((StatusCode::PAYLOAD_TOO_LARGE, "No request here has a body.\n"));
@@ -54,9 +69,12 @@ fn check(request: &Request, token: &str) -> Result<(), (StatusCode, &'static str
     Ok(())
 }
 
-pub(crate) async fn guard(State(token): State<String>, request: Request, next: Next) -> Response {
-    let mut response = match check(&request, &token) {
+pub(crate) async fn guard(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
+    let mut response = match check(&request, &access) {
         Ok(()) => next.run(request).await,
+        Err((status @ StatusCode::UNAUTHORIZED, why)) => {
+            (status, [(header::WWW_AUTHENTICATE, "Bearer")], why).into_response()
+        }
         Err(refusal) => refusal.into_response(),
     };
     response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));

@@ -6,7 +6,7 @@ mod text;
 use anyhow::{Context, Result};
 use gpusight_analysis::diagnosis::{self, Diagnosis};
 use gpusight_analysis::{Job, gpus};
-use gpusight_model::Progress;
+use gpusight_model::{Needs, Progress};
 
 use crate::input::{Loaded, StepArg, TraceArgs};
 use crate::output::progress::ProgressBar;
@@ -39,7 +39,10 @@ impl Args {
 /// What a reader of a diagnosis should know, beyond what its findings say.
 pub fn warnings(loaded: &Loaded) -> Vec<String> {
     let thinned = "the filters leave out some of the GPU's work. Its time counts as idle here, but is in no finding";
-    loaded.gaps_in_coverage().into_iter().chain((!loaded.trace.left_out.is_empty()).then(|| thinned.into())).collect()
+    // No finding tells what is amiss with a log.
+    let general =
+        if loaded.trace.about.counters_only { loaded.warnings(Needs::WORK) } else { loaded.gaps_in_coverage() };
+    general.into_iter().chain((!loaded.trace.left_out.is_empty()).then(|| thinned.into())).collect()
 }
 
 pub fn run(args: &Args) -> Result<()> {

@@ -25,6 +25,9 @@ pub fn of(loaded: &Loaded, job: &Job<'_>, diagnosis: &Diagnosis, all: bool) -> S
     if diagnosis.findings.is_empty() {
         return text
             + match (diagnosis.gpus.is_empty(), all) {
+                (true, _) if loaded.trace.about.counters_only => {
+                    "There is no GPU work to analyse: the file has sampled counters, which `plot`, `stats` and `view` show.\n"
+                }
                 (true, _) => "There is no GPU work to analyse.\n",
                 (_, true) => "No findings.\n",
                 _ => {

@@ -42,6 +42,7 @@ fn about(database: &Database) -> Result<About, Error> {
     let cuda = fact("CudaDriverVersion").and_then(|number| number.parse::<u32>().ok()).filter(|&number| number > 0);
     Ok(About {
         format: "Nsight Systems SQLite export",
+        counters_only: false,
         made_up: fact("EXPORT_PRODUCT_NAME").is_some_and(|name| name == MADE_UP_PRODUCT),
         producer: fact("EXPORT_PRODUCT_NAME"),
         producer_version: fact("EXPORT_PRODUCT_VERSION"),

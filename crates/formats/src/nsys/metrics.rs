@@ -48,7 +48,7 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<(), Error> {
         let (times, values) = samples.into_iter().map(|(time, value)| (time, unwrapped(value))).unzip();
         // The low byte of a type is the machine's number for the GPU.
         let device = reader.devices.id_of_machine(key.0 as u32 & 0xff);
-        reader.trace.counters.push(Counter { name, unit, device, times, values });
+        reader.trace.counters.push(Counter { name, unit, device, times, values, ..Counter::default() });
     }
     Ok(())
 }

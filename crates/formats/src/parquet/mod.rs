@@ -146,7 +146,12 @@ impl<'a> Tables<'a> {
         let columns = vec![
             integer("time_ns", move |row| Some(counter(row).times[sample(row)])),
             text("name", move |row| Some(names[row % names.len()].clone())),
-            ("value", Values::Real(Box::new(move |row| Some(counter(row).values[sample(row)])))),
+            (
+                "value",
+                Values::Real(Box::new(move |row| {
+                    Some(counter(row).values[sample(row)]).filter(|value| !value.is_nan())
+                })),
+            ),
             integer("device", move |row| counter(row).device),
         ];
         let rows =

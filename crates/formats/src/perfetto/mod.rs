@@ -155,11 +155,10 @@ impl Writer<'_> {
         let unit = match counter.unit {
             Unit::None => protos::Counter::default(),
             Unit::Bytes => protos::Counter { unit: protos::BYTES, unit_name: String::new() },
-            Unit::Percent => protos::Counter { unit: 0, unit_name: "%".into() },
-            Unit::Hertz => protos::Counter { unit: 0, unit_name: "Hz".into() },
+            unit => protos::Counter { unit: 0, unit_name: unit.symbol().into() },
         };
         let track = self.track(Track { counter: Some(unit), ..track })?;
-        counter.times.iter().zip(&counter.values).try_for_each(|(&time, &value)| {
+        counter.readings().try_for_each(|(time, value)| {
             self.event(
                 time,
                 TrackEvent { kind: protos::COUNTER, track, value: Some(value), ..TrackEvent::default() },

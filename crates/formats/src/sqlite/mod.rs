@@ -22,6 +22,7 @@ use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
 use self::batch::Batch;
+pub(crate) use self::open::open;
 use self::pages::PageFile;
 use self::schema::Table;
 pub(crate) use self::schema::quoted;

@@ -11,13 +11,13 @@ use tempfile::TempDir;
 use super::pages::PageFile;
 use crate::Error;
 
-pub(super) struct Opened {
+pub(crate) struct Opened {
     pub connection: Connection,
-    pub pages: Option<PageFile>,
+    pub(super) pages: Option<PageFile>,
     pub scratch: Option<TempDir>,
 }
 
-pub(super) fn open(path: &Path) -> Result<Opened, Error> {
+pub(crate) fn open(path: &Path) -> Result<Opened, Error> {
     // SQLite keeps its journals beside the file itself, not beside a link to it.
     let path = fs::canonicalize(path)?;
     let journals: Vec<&str> = ["-wal", "-journal"].into_iter().filter(|end| is_live(&suffixed(&path, end))).collect();

@@ -136,7 +136,8 @@ impl<'a> Timeline<'a> {
         packed.into_iter().for_each(|(draft, lanes)| timeline.add_lanes(draft, lanes, false));
         trace.tracks.iter().for_each(|track| timeline.add_spans(Cow::Borrowed(track), false));
         for counter in &trace.counters {
-            timeline.add_counter(counter.device.map_or(Owner::Trace, Owner::Metrics), Cow::Borrowed(counter));
+            let of_gpu = if trace.about.counters_only { Owner::Gpu } else { Owner::Metrics };
+            timeline.add_counter(counter.device.map_or(Owner::Trace, of_gpu), Cow::Borrowed(counter));
         }
         timeline
     }
@@ -162,7 +163,7 @@ impl<'a> Timeline<'a> {
 
     /// Adds a counter's track.
     pub fn add_counter(&mut self, owner: Owner, counter: Cow<'a, Counter>) {
-        if !counter.times.is_empty() {
+        if counter.readings().next().is_some() {
             let track = Track { name: counter.name.clone(), content: Content::Samples(self.series.len()) };
             self.groups.entry(owner).or_default().push(track);
             self.series.push(Series::new(counter));
@@ -173,7 +174,7 @@ impl<'a> Timeline<'a> {
     pub fn title(&self, owner: Owner) -> String {
         let device = |id| self.trace.devices.iter().find(|device| device.id == id);
         match owner {
-            Owner::Trace => "Whole trace".into(),
+            Owner::Trace => if self.trace.about.counters_only { "Host" } else { "Whole trace" }.into(),
             Owner::Gpu(id) => device(id).map_or(format!("GPU {id}"), |device| device.title()),
             Owner::Metrics(id) => format!("GPU {id} metrics"),
             Owner::Thread(thread) => {

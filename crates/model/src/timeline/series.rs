@@ -12,7 +12,7 @@ const BLOCK: usize = if cfg!(test) { 3 } else { 128 };
 pub struct Point {
     /// The time of the first.
     pub time: i64,
-    /// The least and the greatest, so that no spike is lost.
+    /// The least and the greatest, so that no spike is lost. They are infinite if none is a reading.
     pub range: [f64; 2],
     /// The last.
     pub last: f64,

@@ -76,6 +76,9 @@ pub fn all(
     let plot = |&(name, draw, lacking): &(&'static str, Draw<'_>, &str)| {
         Ok(Plot { name, bytes: draw().map(|scene| format.encode(&scene)).transpose()?, lacking: lacking.into() })
     };
+    let of_log: [(&str, Draw<'_>, &str); 1] =
+        [("telemetry", &|| super::telemetry::telemetry(job.trace, name), "readings")];
+    let plots = if job.trace.about.counters_only { &of_log[..] } else { &plots };
     let plots = plots.par_iter().map(plot).collect::<Result<_, _>>()?;
     Ok(Plots { plots, rankings: gpus.into_iter().map(|gpu| gpu.1).collect() })
 }

@@ -8,6 +8,7 @@ mod memory;
 mod page;
 mod steps;
 mod summary;
+mod telemetry;
 mod timeline;
 
 pub use all::{Look, MAX_GPUS, Plot, Plots, all};

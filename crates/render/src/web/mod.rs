@@ -9,6 +9,6 @@ mod report;
 mod tracks;
 mod viewer;
 
-pub use page::{Picture, comparison_page, viewer_page};
+pub use page::{Picture, comparison_page, live_page, viewer_page};
 pub use report::{MAX_REPORT_BYTES, report};
 pub use viewer::Viewer;

@@ -29,6 +29,7 @@ impl Viewer<'_> {
         let driver = about.driver_version.as_ref().map(|version| format!("driver {version}"));
         let gpu = |gpu: &GpuTime| json!({ "title": short(&gpu.device.title()), "span": gpu.span.duration(), "parts": gpu.breakdown.parts() });
         json!({
+            "countersOnly": about.counters_only,
             "about": Value::from_iter([producer, about.platform.clone(), driver].iter().flatten().map(|fact| short(fact))),
             "warnings": Value::from_iter(self.warnings.iter().map(|warning| text(warning))),
             "gpus": Value::from_iter(diagnosis.gpus.iter().map(gpu)),

@@ -10,11 +10,15 @@ macro_rules! modules {
 }
 
 const MODULES: &[(&str, &str)] = &modules!(
-    "comparison" "details" "dom" "embedded" "format" "gestures" "keys" "layout" "lanes" "main" "overview" "paint" "ruler"
-    "search" "served" "state" "table" "timeline" "tones"
+    "comparison" "details" "dom" "embedded" "format" "gestures" "graphs" "history" "keys" "layout" "lanes" "live" "main"
+    "overview" "paint" "picker" "processes" "ruler" "search" "served" "state" "stream" "table" "timeline" "tones"
 );
 const TEMPLATE: &str = include_str!("../../web/page.html");
-const STYLE: &str = concat!(include_str!("../../web/page.css"), include_str!("../../web/timeline.css"));
+const STYLE: &str = concat!(
+    include_str!("../../web/page.css"),
+    include_str!("../../web/timeline.css"),
+    include_str!("../../web/live.css")
+);
 
 /// A plot in a page.
 pub struct Picture {
@@ -59,6 +63,11 @@ pub(super) fn page(title: &str, connect: &str, data: &Value) -> String {
 pub fn viewer_page(names: &[&str]) -> String {
     let traces = Value::from_iter(names.iter().map(|name| json!({ "name": printable(name) })));
     page(&names.join(", "), "'self'", &json!({ "mode": "served", "traces": traces }))
+}
+
+/// The page of a server that samples with this period.
+pub fn live_page(period_ns: i64) -> String {
+    page("Live", "'self'", &json!({ "mode": "live", "period": period_ns as f64 / 1e9 }))
 }
 
 /// The page for a comparison, which `comparison.js` describes.

@@ -4,10 +4,11 @@ use gpusight_analysis::breakdown::Class;
 use gpusight_analysis::folding::fold;
 use gpusight_analysis::sums::plain_name;
 use gpusight_analysis::{CallKind, browse};
+use gpusight_model::live::Labels;
 use gpusight_model::text::{printable, truncate};
 use gpusight_model::timeline::{Content, Item, Owner, Point, Role, Track};
 use gpusight_model::units::bytes;
-use gpusight_model::{HostMemory, Id, Unit, WorkKind};
+use gpusight_model::{HostMemory, Id, WorkKind};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -120,13 +121,16 @@ impl Viewer<'_> {
             }),
             Content::Samples(id) => {
                 let series = &self.timeline.series[*id];
-                let unit = match series.counter.unit {
-                    Unit::None => "",
-                    Unit::Bytes => "B",
-                    Unit::Percent => "%",
-                    Unit::Hertz => "Hz",
+                let (unit, labels) = (series.counter.unit.symbol(), &series.counter.labels);
+                let kind = match labels {
+                    Labels::None => "level",
+                    Labels::States(_) => "state",
+                    Labels::Flags(_) => "flags",
                 };
-                json!({ "name": short(&track.name), "series": id, "unit": unit, "range": series.range() })
+                let labels = Value::from_iter(
+                    labels.names().iter().map(|(value, name)| json!({ "value": value, "name": short(name) })),
+                );
+                json!({ "name": short(&track.name), "series": id, "unit": unit, "kind": kind, "labels": labels, "range": series.range() })
             }
         };
         // Threads that only wait are many, and seldom of interest.

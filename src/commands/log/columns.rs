@@ -1,0 +1,187 @@
+//! The columns of a log, and their cells.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use gpusight_model::Unit;
+use gpusight_model::live::{BASIC, Basic, Catalog, Gpu, GpuSample, Metric, Reading, Reason, Sample};
+
+use crate::live::names;
+
+/// Where a column's cells come from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    Timestamp,
+    Utc,
+    Duration,
+    Gpu,
+    Name,
+    Note,
+    CommandBusy,
+    CommandMemory,
+    /// A counter of the first of these sets that has it.
+    Counter(Vec<String>),
+}
+
+/// The columns that are no counters.
+const OWN: [(Origin, &str, Unit, &str); 8] = [
+    (Origin::Timestamp, "Timestamp", Unit::Nanoseconds, "The end of the row's period, from the start of the log."),
+    (Origin::Utc, "Utc", Unit::None, "The same moment as a date and time, in UTC."),
+    (Origin::Duration, "Duration", Unit::Nanoseconds, "The length of the row's period."),
+    (Origin::Gpu, "Gpu", Unit::None, "The GPU's number. It is added by itself where there are several."),
+    (Origin::Name, "Name", Unit::None, "The GPU's name."),
+    (Origin::Note, "Note", Unit::None, "What is amiss with the row, such as that samples were lost."),
+    (Origin::CommandBusy, "CommandBusy", Unit::Percent, "The load that the command's processes put on the GPU."),
+    (Origin::CommandMemory, "CommandMemory", Unit::Bytes, "The GPU's memory that the command's processes hold."),
+];
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    /// Under the name that heads the column.
+    pub metric: Metric,
+    pub origin: Origin,
+}
+
+pub enum Cell {
+    Whole(i64),
+    Text(Option<String>),
+    Reading(Reading),
+}
+
+fn own() -> impl Iterator<Item = Column> + Clone {
+    OWN.into_iter().map(|(origin, name, unit, meaning)| Column { metric: Metric::new(name, unit, meaning), origin })
+}
+
+/// What there is to choose from.
+pub struct Choices {
+    /// The counters of the chosen set, and all others that can stand beside them.
+    of_set: Vec<Column>,
+    beside: Vec<Column>,
+    has_several_gpus: bool,
+    is_basic: bool,
+}
+
+impl Choices {
+    /// For the set with this name, of these GPUs.
+    pub fn new(catalog: &Catalog, gpus: &[Arc<Gpu>], set: &str) -> Self {
+        let (mut of_set, mut beside) = (Vec::<Column>::new(), Vec::<Column>::new());
+        let always = gpus.iter().flat_map(|gpu| &gpu.sets).filter(|other| !other.on_request).chain([&catalog.host]);
+        let sets: Vec<_> = gpus.iter().filter_map(|gpu| gpu.set(set)).chain(always).collect();
+        for (metric, from) in sets.iter().flat_map(|from| from.metrics.iter().map(move |metric| (metric, &from.name))) {
+            let is_known = |column: &&mut Column| names::folded(&column.metric.name) == names::folded(&metric.name);
+            match of_set.iter_mut().chain(&mut beside).find(is_known) {
+                Some(known) if known.origin == Origin::Counter(vec![from.clone()]) => {
+                    known.metric.max = known.metric.max.zip(metric.max).map(|(a, b)| a.max(b));
+                }
+                Some(_) => {}
+                None => {
+                    let list = if from == set { &mut of_set } else { &mut beside };
+                    list.push(Column { metric: metric.clone(), origin: Origin::Counter(vec![from.clone()]) });
+                }
+            }
+        }
+        Self { of_set, beside, has_several_gpus: gpus.len() > 1, is_basic: set == BASIC }
+    }
+
+    pub fn of_set(&self) -> &[Column] {
+        &self.of_set
+    }
+
+    /// All that are not of the set.
+    pub fn others(&self) -> impl Iterator<Item = Column> + Clone {
+        self.beside.iter().cloned().chain(own())
+    }
+
+    fn named(&self, name: &str) -> Result<Column> {
+        // A script that names a basic counter must run on a GPU that lacks it too.
+        let lacking = Basic::ALL
+            .iter()
+            .map(|basic| Column { metric: basic.metric(), origin: Origin::Counter(vec![BASIC.into()]) });
+        let all: Vec<_> = self.of_set.iter().cloned().chain(self.others()).chain(lacking).collect();
+        let known = all.iter().map(|column| &*column.metric.name);
+        let found =
+            names::find(name, known.clone()).and_then(|found| all.iter().find(|column| column.metric.name == found));
+        found.cloned().ok_or_else(|| names::unknown("counter", name, known, "`-c list`"))
+    }
+
+    /// The columns with these names. `all` stands for the time and the set's counters.
+    pub fn pick(&self, names: &[String], adds_gpu: bool) -> Result<Vec<Column>> {
+        let mut columns = Vec::new();
+        for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
+            match name {
+                "all" => columns.extend([self.named("Timestamp")?].into_iter().chain(self.of_set.iter().cloned())),
+                _ => columns.push(self.named(name)?),
+            }
+        }
+        anyhow::ensure!(!columns.is_empty(), "-c names no counter; `-c list` shows what there is");
+        if adds_gpu && self.has_several_gpus && columns.iter().all(|column| column.origin != Origin::Gpu) {
+            let at =
+                columns.iter().take_while(|column| matches!(column.origin, Origin::Timestamp | Origin::Utc)).count();
+            columns.insert(at, self.named("Gpu")?);
+        }
+        Ok(columns)
+    }
+
+    /// The columns of a log for which the user names none. For people they are few enough to fit a terminal.
+    pub fn usual(&self, has_command: bool, is_for_people: bool) -> Result<Vec<Column>> {
+        let when = |wanted: bool, names: &[&str]| {
+            names.iter().filter(|_| wanted).map(|&name| name.to_owned()).collect::<Vec<_>>()
+        };
+        let is_brief = is_for_people && self.is_basic;
+        let counters = self.of_set.iter().take(if is_brief { Basic::chosen(|_| false).len() } else { usize::MAX });
+        let of_host = self.beside.iter().filter(|column| column.metric.name == "CpuBusy" && self.is_basic);
+        let names = [
+            when(true, &["Timestamp"]),
+            when(!is_for_people, &["Utc", "Gpu"]),
+            counters.chain(of_host).map(|column| column.metric.name.clone()).collect(),
+            when(has_command, &["CommandBusy", "CommandMemory"]),
+            when(!is_for_people, &["Note"]),
+        ];
+        self.pick(&names.concat(), true)
+    }
+}
+
+/// The sum of a figure over the command's processes.
+fn of_command(gpu: &GpuSample, figure: impl Fn(&gpusight_model::live::Client) -> Option<f64>) -> Reading {
+    let own: Vec<_> = gpu.processes.as_ref().map_err(Reason::clone)?.iter().filter(|client| client.followed).collect();
+    let why = if own.is_empty() {
+        "no process of the command has this GPU open"
+    } else {
+        "the driver gives none for the command's processes"
+    };
+    own.into_iter().filter_map(figure).reduce(|a, b| a + b).ok_or(why.into())
+}
+
+impl Column {
+    /// Its cell in the row of one GPU.
+    pub fn cell(&self, sample: &Sample, gpu: &GpuSample) -> Cell {
+        match &self.origin {
+            Origin::Timestamp => Cell::Whole(sample.time_ns),
+            Origin::Duration => Cell::Whole(sample.duration_ns),
+            Origin::Gpu => Cell::Whole(gpu.gpu.id.into()),
+            Origin::Utc => {
+                let time = sample.utc_ns.and_then(|ns| jiff::Timestamp::from_nanosecond(ns.into()).ok());
+                Cell::Text(time.map(|time| format!("{time:.6}")))
+            }
+            Origin::Name => Cell::Text(Some(gpu.gpu.name.clone())),
+            Origin::Note => Cell::Text(gpu.note.as_deref().map(String::from)),
+            Origin::CommandBusy => Cell::Reading(of_command(gpu, |client| client.busy).map(|busy| busy.min(100.0))),
+            Origin::CommandMemory => {
+                Cell::Reading(of_command(gpu, |client| client.memory_bytes.map(|bytes| bytes as f64)))
+            }
+            Origin::Counter(sets) => {
+                let Some(readings) =
+                    gpu.sets.iter().chain([&sample.host]).find(|readings| sets.contains(&readings.set.name))
+                else {
+                    return Cell::Reading(Err("its set is not being sampled".into()));
+                };
+                let alias = || {
+                    readings
+                        .get(names::find(&self.metric.name, readings.set.metrics.iter().map(|metric| &*metric.name))?)
+                };
+                let found = readings.get(&self.metric.name).or_else(alias);
+                Cell::Reading(found.map_or(Err("this GPU does not report it".into()), |found| found.1.clone()))
+            }
+        }
+    }
+}

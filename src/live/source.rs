@@ -1,0 +1,112 @@
+//! The options that choose where samples come from.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use gpusight_model::Severity;
+use gpusight_model::live::Source;
+use gpusight_sensors::{Machine, Replay, Search};
+use gpusight_serve::{Address, Remote};
+
+use super::token::TokenArg;
+use crate::cli::wrong_usage;
+use crate::input::{self, IntervalArg};
+use crate::output::console;
+
+/// This machine, a file, or a simulation.
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Source")]
+pub struct SourceArgs {
+    /// Watch a simulated GPU
+    #[arg(long, conflicts_with = "replay")]
+    pub fake: bool,
+    /// Play back a .gpusight recording, a tegrastats log or the CSV of `nvidia-smi --query-gpu`
+    #[arg(long, value_name = "FILE")]
+    pub replay: Option<PathBuf>,
+    /// The folder under which /sys and /proc are mounted, as in a container
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["fake", "replay"])]
+    rootfs: Option<PathBuf>,
+    #[command(flatten)]
+    interval: IntervalArg,
+}
+
+/// Those, or a server.
+#[derive(clap::Args, Default)]
+pub struct ClientArgs {
+    #[command(flatten)]
+    pub local: SourceArgs,
+    /// Read from `gpusight serve` on this host
+    #[arg(short = 'H', long, conflicts_with_all = ["fake", "replay", "rootfs"], help_heading = "Source")]
+    pub host: Option<String>,
+    /// The server's port; alone, it means a server on this machine [default: 7890]
+    #[arg(short, long, conflicts_with_all = ["fake", "replay", "rootfs"], help_heading = "Source")]
+    pub port: Option<u16>,
+    #[command(flatten)]
+    token: TokenArg,
+}
+
+impl SourceArgs {
+    pub fn root(&self) -> &Path {
+        self.rootfs.as_deref().unwrap_or(Path::new("/"))
+    }
+
+    /// Whether the user has chosen none.
+    pub fn is_default(&self) -> bool {
+        !self.fake && self.replay.is_none() && self.rootfs.is_none()
+    }
+
+    /// Exits if this source cannot have the period.
+    pub fn check_period(&self, period_ns: i64) {
+        if period_ns == 0 && self.replay.is_none() {
+            wrong_usage(
+                "a period of 0 means every sample of a --replay or of a server; for sensors, give 0.001 or more",
+            );
+        }
+    }
+
+    /// A replay keeps the pace of its file if it `is_paced`.
+    pub fn open(&self, is_paced: bool) -> Result<Box<dyn Source>> {
+        if self.fake {
+            console::note("the GPU is simulated, and all its readings are made up");
+            return Ok(Box::new(Machine::fake()));
+        }
+        if let Some(path) = &self.replay {
+            let samples = input::samples(path, &self.interval).with_context(|| path.display().to_string())?;
+            for diagnostic in &samples.diagnostics {
+                let say = if diagnostic.severity == Severity::Notice { console::note } else { console::warning };
+                say(&format!("{}: {}", path.display(), diagnostic.text));
+            }
+            if samples.catalog.origin.simulated {
+                console::note(&format!("{} is a recording of a simulated GPU", path.display()));
+            }
+            return Ok(Box::new(Replay::new(samples, is_paced)));
+        }
+        ensure!(self.root().is_dir(), "--rootfs {}: there is no such folder", self.root().display());
+        let nvml = env::var_os("GPUSIGHT_NVML").filter(|path| !path.is_empty()).map(PathBuf::from);
+        Ok(Box::new(Machine::open(Search { root: self.root().into(), nvml })?))
+    }
+}
+
+impl ClientArgs {
+    /// The server, if one is named.
+    pub fn address(&self) -> Option<Address> {
+        let host = self.host.as_deref().or(self.port.map(|_| "localhost"))?;
+        Some(Address::parse(host, self.port).unwrap_or_else(|why| wrong_usage(&format!("--host: {why}"))))
+    }
+
+    pub fn check_period(&self, period_ns: i64) {
+        if self.address().is_none() {
+            self.local.check_period(period_ns);
+        }
+    }
+
+    pub fn open(&self, is_paced: bool) -> Result<Box<dyn Source>> {
+        let Some(address) = self.address() else { return self.local.open(is_paced) };
+        let remote = Remote::connect(address.clone(), self.token.read()?).map_err(|error| anyhow!(error))?;
+        if remote.catalog().origin.simulated {
+            console::note(&format!("the GPU of {address} is simulated, and all its readings are made up"));
+        }
+        Ok(Box::new(remote))
+    }
+}
