@@ -46,6 +46,7 @@ pub fn parse(arguments: Vec<OsString>) -> Args {
         .and_then(|matches| clap::FromArgMatches::from_arg_matches(&matches))
         .unwrap_or_else(|error| -> Args { error.exit() });
     args.serve.source.fake |= is_set("GPUTOP_FAKE_MODE") && args.serve.source.replay.is_none();
+    args.serve.source.disable_oaconfig |= is_set("GPUTOP_DISABLE_OACONFIG");
     args.serve.port = args.serve.port.or_else(|| env::var("GPUTOP_PORT").ok()?.parse().ok());
     args
 }

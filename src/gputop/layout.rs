@@ -47,6 +47,7 @@ pub fn human(unit: Unit, value: f64) -> String {
     match unit {
         Unit::Bytes => scaled(value, 1024.0, &["B", "KiB", "MiB", "GiB"], ""),
         Unit::BytesPerSecond => scaled(value, 1024.0, &["B", "KiB", "MiB", "GiB"], "/s"),
+        Unit::GigabytesPerSecond => human(Unit::BytesPerSecond, value * 1e9),
         Unit::Hertz => scaled(value, 1e3, &["Hz", "KHz", "MHz", "GHz"], ""),
         Unit::Megahertz => human(Unit::Hertz, value * 1e6),
         Unit::Nanoseconds => scaled(value, 1e3, &["ns", "us", "ms", "s"], ""),

@@ -20,7 +20,7 @@ pub fn to_export(path: &Path, program: Option<&Path>, progress: &dyn Progress) -
     match sniff(path)? {
         FileKind::Sqlite => Ok(Export::users(path)),
         FileKind::NsysStream => bail!(STREAM_ADVICE),
-        FileKind::Recording | FileKind::Log(_) => bail!(NO_EXPORT),
+        FileKind::Recording | FileKind::Log(_) | FileKind::IntelReports => bail!(NO_EXPORT),
         kind => cache::get_or_make(path, progress, |output| convert(path, kind, output, program, progress)),
     }
 }
@@ -41,7 +41,7 @@ fn convert(path: &Path, kind: FileKind, output: &Path, program: Option<&Path>, p
         }
         FileKind::NsysReport => convert(&unpacked, FileKind::NsysReport, output, program, progress),
         FileKind::NsysStream => bail!(STREAM_ADVICE),
-        FileKind::Recording | FileKind::Log(_) => bail!(NO_EXPORT),
+        FileKind::Recording | FileKind::Log(_) | FileKind::IntelReports => bail!(NO_EXPORT),
         FileKind::Compressed(_) => bail!("the file is compressed more than once; unpack it first"),
     }
 }

@@ -17,7 +17,7 @@ use gpusight_analysis::overview::{Coverage, diagnostics};
 use gpusight_formats::nsys;
 use gpusight_model::{Needs, Progress, Severity, Trace};
 
-pub use self::counters::samples;
+pub use self::counters::{reports, samples};
 use self::filters::FilterArgs;
 pub use self::interval::IntervalArg;
 pub use self::step::StepArg;

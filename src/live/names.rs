@@ -9,9 +9,13 @@ use gpusight_model::text::truncate;
 /// Less alike than this, a name is no help.
 const LEAST_LIKENESS: f64 = 0.7;
 
-/// A name without its case and its underscores, which differ between generations of hardware.
+/// A name without what differs between generations of Intel's hardware: its case, its underscores, and whether an
+/// execution unit is called an EU or an XVE.
 pub fn folded(name: &str) -> String {
-    name.trim().to_lowercase().replace('_', "")
+    match name.trim().to_lowercase().replace('_', "").replace("xve", "eu") {
+        name if name == "euthreadsoccupancyall" => "euthreadoccupancy".into(),
+        name => name,
+    }
 }
 
 /// The one of `known` that `name` means.
@@ -40,7 +44,12 @@ pub fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>,
 pub fn set(gpus: &[Arc<Gpu>], name: &str) -> Result<String> {
     let known = gpus.iter().flat_map(|gpu| &gpu.sets).map(|set| &*set.name);
     let found = find(name, known.clone()).map(String::from);
-    found.ok_or_else(|| unknown("set", name, known, "`gpusight log -m list`"))
+    found.ok_or_else(|| {
+        let error = unknown("set", name, known, "`gpusight log -m list`");
+        gpus.iter()
+            .find_map(|gpu| Some(anyhow!("{error}. On GPU {}: {}", gpu.id, gpu.missing_sets.as_ref()?)))
+            .unwrap_or(error)
+    })
 }
 
 /// The GPUs with these ids, or all if there are none.
@@ -50,4 +59,11 @@ pub fn gpus(catalog: &Catalog, ids: &[u32]) -> Result<Vec<Arc<Gpu>>> {
         ensure!(catalog.gpus.iter().any(|gpu| gpu.id == *id), "there is no GPU {id}; there is {}", known());
     }
     Ok(catalog.gpus.iter().filter(|gpu| ids.is_empty() || ids.contains(&gpu.id)).cloned().collect())
+}
+
+/// Says why GPUs lack sets that they could have.
+pub fn say_missing_sets(gpus: &[Arc<Gpu>]) {
+    for (id, why) in gpus.iter().filter_map(|gpu| Some((gpu.id, gpu.missing_sets.as_ref()?))) {
+        crate::output::console::note(&format!("GPU {id}: {why}"));
+    }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use gpusight_model::Severity;
 use gpusight_model::live::Source;
-use gpusight_sensors::{Machine, Replay, Search};
+use gpusight_sensors::{Library, Machine, Replay, Search};
 use gpusight_serve::{Address, Remote};
 
 use super::token::TokenArg;
@@ -21,7 +21,7 @@ pub struct SourceArgs {
     /// Watch a simulated GPU
     #[arg(long, conflicts_with = "replay")]
     pub fake: bool,
-    /// Play back a .gpusight recording, a tegrastats log or the CSV of `nvidia-smi --query-gpu`
+    /// Play back a .gpusight recording, a log of tegrastats or `nvidia-smi --query-gpu`, or a recording of IGT's perf-recorders
     #[arg(long, value_name = "FILE")]
     pub replay: Option<PathBuf>,
     /// The folder under which /sys and /proc are mounted, as in a container
@@ -29,6 +29,12 @@ pub struct SourceArgs {
     rootfs: Option<PathBuf>,
     #[command(flatten)]
     interval: IntervalArg,
+    /// A folder with Intel's definitions of its hardware counters [default: those that `counters import` has stored]
+    #[arg(long, value_name = "DIR")]
+    definitions: Option<PathBuf>,
+    /// Add no set's configuration to Intel's kernel driver, and so sample only those that it has
+    #[arg(long)]
+    pub disable_oaconfig: bool,
 }
 
 /// Those, or a server.
@@ -46,7 +52,36 @@ pub struct ClientArgs {
     token: TokenArg,
 }
 
+/// Where `counters import` stores Intel's definitions.
+pub fn library_folder() -> Result<PathBuf> {
+    Ok(dirs::data_dir()
+        .context("there is no folder for your data; set HOME or XDG_DATA_HOME")?
+        .join("gpusight")
+        .join("metrics"))
+}
+
 impl SourceArgs {
+    fn library(&self) -> Result<Library> {
+        let Some(folder) = &self.definitions else { return Ok(Library(library_folder().unwrap_or_default())) };
+        ensure!(folder.exists(), "--definitions {}: there is no such folder", folder.display());
+        Ok(Library(folder.clone()))
+    }
+
+    fn replay(&self, path: &Path) -> Result<Replay> {
+        if let Some(replay) = input::reports(path, || self.library())? {
+            return Ok(replay);
+        }
+        let samples = input::samples(path, &self.interval)?;
+        for diagnostic in &samples.diagnostics {
+            let say = if diagnostic.severity == Severity::Notice { console::note } else { console::warning };
+            say(&format!("{}: {}", path.display(), diagnostic.text));
+        }
+        if samples.catalog.origin.simulated {
+            console::note(&format!("{} is a recording of a simulated GPU", path.display()));
+        }
+        Ok(Replay::of_samples(samples))
+    }
+
     pub fn root(&self) -> &Path {
         self.rootfs.as_deref().unwrap_or(Path::new("/"))
     }
@@ -72,19 +107,17 @@ impl SourceArgs {
             return Ok(Box::new(Machine::fake()));
         }
         if let Some(path) = &self.replay {
-            let samples = input::samples(path, &self.interval).with_context(|| path.display().to_string())?;
-            for diagnostic in &samples.diagnostics {
-                let say = if diagnostic.severity == Severity::Notice { console::note } else { console::warning };
-                say(&format!("{}: {}", path.display(), diagnostic.text));
-            }
-            if samples.catalog.origin.simulated {
-                console::note(&format!("{} is a recording of a simulated GPU", path.display()));
-            }
-            return Ok(Box::new(Replay::new(samples, is_paced)));
+            let replay = self.replay(path).with_context(|| path.display().to_string())?;
+            return Ok(Box::new(if is_paced { replay.paced() } else { replay }));
         }
         ensure!(self.root().is_dir(), "--rootfs {}: there is no such folder", self.root().display());
         let nvml = env::var_os("GPUSIGHT_NVML").filter(|path| !path.is_empty()).map(PathBuf::from);
-        Ok(Box::new(Machine::open(Search { root: self.root().into(), nvml })?))
+        Ok(Box::new(Machine::open(Search {
+            root: self.root().into(),
+            nvml,
+            library: self.library()?,
+            may_upload: !self.disable_oaconfig,
+        })?))
     }
 }
 

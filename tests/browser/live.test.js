@@ -54,7 +54,7 @@ test("graphs, processes, the picker, the period, pausing and the CSV", async () 
       track(page, "GpuBusy").boundingBox(),
       page.locator(".tracks canvas").boundingBox(),
     ]);
-    await painted(page, [canvas.x + canvas.width - 20, row.y + row.height - 3 - 0.6 * (row.height - 7)]);
+    await painted(page, [canvas.x + canvas.width - 20, Math.floor(row.y + row.height - 3 - 0.6 * (row.height - 7))]);
     put(`${DEVICE}/gpu_busy_percent`, "10");
     await page.waitForTimeout(1000);
     await reads(page, "GpuBusy", "60%");

@@ -22,7 +22,7 @@ fn with_log() -> Sandbox {
 #[test]
 fn rows_in_each_format() {
     let (sandbox, ask) =
-        (with_log(), "log --replay smi.csv -c Timestamp,gpu_busy,MemoryUsed,Power,Temperature,ThrottleReasons");
+        (with_log(), "log --replay smi.csv -c Timestamp,GpuBusy,MemoryUsed,Power,Temperature,ThrottleReasons");
     let run = sandbox.run(ask).ok();
     assert_eq!(
         run.out,

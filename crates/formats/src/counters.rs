@@ -30,6 +30,7 @@ impl Samples {
         match kind {
             FileKind::Recording => recording::read(path, name),
             FileKind::Log(format) => logs::read(path, format, name, interval_ns),
+            FileKind::IntelReports => Err(Error::RawReports),
             _ => Err(Error::NoCounters),
         }
     }

@@ -33,9 +33,32 @@ pub enum Error {
         "this is a trace, which `gpusight view` shows; a replay needs a .gpusight recording, or a log of tegrastats or `nvidia-smi --query-gpu`"
     )]
     NoCounters,
-    /// A log that cannot be read, with the place and the remedy.
+    /// A file that cannot be read, with the place and the remedy.
     #[error("{0}")]
-    BadLog(String),
+    Unreadable(String),
+    /// Intel's XML is malformed.
+    #[error("the XML is malformed at line {line}: {why}")]
+    BadDefinitions {
+        /// The line, from 1.
+        line: usize,
+        /// What is wrong.
+        why: String,
+    },
+    /// A file of records ends within one.
+    #[error(
+        "the recording is truncated: it ends at byte {actual}, within a record that goes on to {expected}. All before that was read"
+    )]
+    CutRecord {
+        /// Its size.
+        actual: u64,
+        /// Where the record would end.
+        expected: u64,
+    },
+    /// Intel's reports, where samples are wanted.
+    #[error(
+        "this is a recording of Intel's raw reports; make it one of counters first, with `gpusight log --replay FILE -P 0.01 -o NAME.gpusight`"
+    )]
+    RawReports,
     /// A recording of a later format.
     #[error("the recording has format version {found}, and this gpusight reads up to version {known}; update gpusight")]
     NewerRecording {

@@ -7,6 +7,7 @@ pub mod jetson;
 mod logs;
 mod memo;
 pub mod nsys;
+pub mod oa;
 pub mod parquet;
 pub mod perfetto;
 mod recording;

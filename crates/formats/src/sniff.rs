@@ -18,6 +18,8 @@ pub enum FileKind {
     Recording,
     /// A text log of counters.
     Log(LogFormat),
+    /// A recording of `i915-perf-recorder` or `xe-perf-recorder`.
+    IntelReports,
     /// An `.nsys-rep` or `.qdrep`, which only nsys can read.
     NsysReport,
     /// A `.qdstrm`: nsys's raw stream, not yet made into a report.
@@ -29,7 +31,7 @@ pub enum FileKind {
 impl FileKind {
     /// Whether such a file holds sampled counters, and no GPU work.
     pub fn is_counters(self) -> bool {
-        matches!(self, Self::Recording | Self::Log(_))
+        matches!(self, Self::Recording | Self::Log(_) | Self::IntelReports)
     }
 }
 
@@ -86,6 +88,7 @@ fn sniff_from(input: impl Read) -> Result<FileKind, Error> {
             Ok(FileKind::Recording)
         }
         Some(&(_, kind)) => Ok(kind),
+        None if crate::oa::is_recording(&head) => Ok(FileKind::IntelReports),
         None if head.starts_with(b"version https://git-lfs") => {
             Err(Error::Foreign("this is a Git LFS pointer, so fetch the file with `git lfs pull`"))
         }

@@ -12,6 +12,8 @@ pub enum Unit {
     Bytes,
     /// Bytes a second.
     BytesPerSecond,
+    /// Billions of bytes a second.
+    GigabytesPerSecond,
     /// A share of the most that there can be.
     Percent,
     /// Cycles a second.
@@ -35,10 +37,11 @@ pub enum Unit {
 }
 
 /// The symbols are stored in recordings and served by the API, so none may change.
-const SYMBOLS: [(Unit, &str); 12] = [
+const SYMBOLS: [(Unit, &str); 13] = [
     (Unit::None, ""),
     (Unit::Bytes, "B"),
     (Unit::BytesPerSecond, "B/s"),
+    (Unit::GigabytesPerSecond, "GB/s"),
     (Unit::Percent, "%"),
     (Unit::Hertz, "Hz"),
     (Unit::Megahertz, "MHz"),
@@ -73,6 +76,7 @@ impl Unit {
         match self {
             Self::Bytes => scaled(value, &["B", "kB", "MB", "GB", "TB"]),
             Self::BytesPerSecond => scaled(value, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]),
+            Self::GigabytesPerSecond => Self::BytesPerSecond.show(value * 1e9),
             Self::Hertz => scaled(value, &["Hz", "kHz", "MHz", "GHz"]),
             Self::Nanoseconds => scaled(value, &["ns", "µs", "ms", "s"]),
             Self::Microseconds => Self::Nanoseconds.show(value * 1e3),

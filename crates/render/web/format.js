@@ -19,10 +19,11 @@ export function change(ns) {
   return Math.round(ns) === 0 ? "0" : (ns > 0 ? "+" : "") + duration(ns);
 }
 
-/** @param {number} value @param {string} unit */
+/** @param {number} value @param {string} unit @returns {string} */
 export function amount(value, unit) {
   if (unit === "%") return Number.isInteger(value) ? `${value}%` : percent(value);
   if (unit === "ns" || unit === "us") return duration(unit === "us" ? value * 1000 : value);
+  if (unit === "GB/s") return amount(value * 1e9, "B/s");
   if (unit === "MHz" || unit === "rpm") return `${value.toFixed(0)} ${unit}`;
   if (unit === "W" || unit === "V" || unit === "°C") return `${count(value)} ${unit}`;
   const isSymbol = ["B", "B/s", "Hz"].includes(unit);

@@ -3,6 +3,7 @@
 import { card, element, facts, fill } from "./dom.js";
 import { duration } from "./format.js";
 import { Graphs } from "./graphs.js";
+import { contextTable, topology } from "./hardware.js";
 import { History } from "./history.js";
 import { Picker } from "./picker.js";
 import { processTable } from "./processes.js";
@@ -35,6 +36,8 @@ export class Live {
   #processes = element("div");
   #machine = element("div");
   #showProcesses = processTable(this.#processes);
+  #contexts = element("div", { class: "card" });
+  #showContexts = contextTable(this.#contexts);
   /** @type {Catalog | null} */
   #catalog = null;
   /** @type {Sample | null} */
@@ -98,6 +101,7 @@ export class Live {
       "aside",
       {},
       card("Processes", this.#processes),
+      this.#contexts,
       card("Counters", ...this.picker.parts),
       card("Machine", this.#machine),
     );
@@ -138,7 +142,12 @@ export class Live {
         "Part of GPU": gpu.parent?.toString(),
         ...gpu.facts,
       });
-      return [element("h3", {}, `GPU ${gpu.id}: ${gpu.name}`), facts(known.filter(([, value]) => value))];
+      return [
+        element("h3", {}, `GPU ${gpu.id}: ${gpu.name}`),
+        facts(known.filter(([, value]) => value)),
+        ...topology(gpu.topology),
+        gpu.missing_sets && element("p", { class: "aside" }, gpu.missing_sets),
+      ];
     });
     const host = Object.entries(catalog.facts);
     fill(this.#machine, ...gpus, host.length > 0 && element("h3", {}, "Host"), facts(host));
@@ -150,6 +159,7 @@ export class Live {
     if (!this.#catalog || !this.history.add(sample, this.#catalog)) return;
     if (!this.graphs.isPaused) this.#sample = sample;
     for (const notice of sample.notices) this.#tell(notice);
+    for (const { id, note } of sample.gpus) if (note) this.#tell(`GPU ${id}: ${note}`);
     this.graphs.redraw();
     if (this.#textTimer) return;
     this.#showTexts();
@@ -163,7 +173,9 @@ export class Live {
     this.#pause.textContent = this.graphs.isPaused ? "Go on" : "Pause";
     this.#pause.ariaPressed = String(this.graphs.isPaused);
     this.graphs.showReadings();
-    if (this.#sample) this.#showProcesses(this.#sample);
+    if (!this.#sample) return;
+    this.#showProcesses(this.#sample);
+    this.#showContexts(this.#sample);
   }
 
   /** @param {string} text */

@@ -56,13 +56,13 @@ export class Picker {
 
   /** @param {string} name */
   choose(name) {
-    this.state.set("set", name === "Basic" ? null : name);
+    this.state.set("set", name);
     this.#list();
     this.changed(true);
   }
 
   #chosenSet() {
-    return this.#sets.get(this.state.get("set") ?? "Basic");
+    return this.#sets.get(this.state.get("set") ?? this.#catalog?.recorded_set ?? "Basic");
   }
 
   /** The names of a set's counters that are drawn. @param {CounterSet} set */

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::drm::Card;
 use crate::nvidia::Nvidia;
 use crate::sensor::Found;
-use crate::{amd, drm, intel, jetson};
+use crate::{Library, amd, drm, intel, jetson};
 
 /// These drive displays only, or GPUs that are found in another way.
 const NOT_BY_CARD: [&str; 7] = ["nvidia", "nv_platform", "tegra", "drm", "host1x", "vgem", "vkms"];
@@ -17,6 +17,10 @@ pub struct Search {
     pub root: PathBuf,
     /// NVIDIA's library, if it is not the system's.
     pub nvml: Option<PathBuf>,
+    /// Intel's definitions of its hardware counters.
+    pub library: Library,
+    /// Whether a set's configuration may be added to Intel's kernel driver.
+    pub may_upload: bool,
 }
 
 /// The machine has no GPU that can be read.
@@ -51,7 +55,7 @@ impl Discovery {
         for card in Card::all(root).iter().filter(|card| wanted(&card.address)) {
             found.extend(match &*card.driver {
                 "amdgpu" => Some(amd::found(root, card)),
-                "i915" | "xe" => Some(intel::found(root, card)),
+                "i915" | "xe" => Some(intel::found(&self.search, card)),
                 driver if NOT_BY_CARD.contains(&driver) => None,
                 _ => card.can_render().then(|| drm::other::found(root, card)),
             });

@@ -2,14 +2,16 @@
 
 use gpusight_model::live::{Basic, Client, Gpu, Throttle};
 
+use crate::oa;
 use crate::sensor::{Ask, BasicSet, Found, Measured, NOT_REPORTED, Sensor};
 
 const GIBIBYTE: f64 = (1u64 << 30) as f64;
 const MEMORY_BYTES: f64 = 24.0 * GIBIBYTE;
 const LIMIT_WATTS: f64 = 300.0;
 const TOP_MEGAHERTZ: f64 = 2400.0;
-/// Above this it lowers its clock.
-const HOT_CELSIUS: f64 = 78.0;
+/// After so long at work it is hot enough to lower its clock.
+const HOT_AFTER_S: f64 = 11.0;
+const IDLE_LOAD: f64 = 0.2;
 /// No real process has so high an id.
 const FIRST_PID: u32 = 5_000_001;
 
@@ -19,8 +21,14 @@ pub(crate) fn load(seconds: f64) -> f64 {
     if seconds % 20.0 < 16.0 { 0.88 + ripple } else { 0.07 + ripple / 3.0 }
 }
 
+/// Its clock at this time, which sinks towards the end of each stretch of work, as it gets hot.
+pub(crate) fn megahertz(seconds: f64) -> f64 {
+    if load(seconds) < IDLE_LOAD { 600.0 } else { TOP_MEGAHERTZ - 40.0 * (seconds % 20.0 - HOT_AFTER_S).max(0.0) }
+}
+
 struct Fake {
     basic: BasicSet,
+    oa: oa::Sampler,
     celsius: f64,
 }
 
@@ -34,8 +42,9 @@ pub(crate) fn found() -> Found {
         _ => {}
     });
     let (name, driver, address) = ("Simulated GPU".into(), "fake".into(), "fake".into());
-    let gpu = Gpu { name, driver, address, sets: vec![basic.set.clone()], ..Gpu::default() };
-    Found::new(gpu, Some(Box::new(Fake { basic, celsius: 58.0 })))
+    let mut gpu = Gpu { name, driver, address, sets: vec![basic.set.clone()], ..Gpu::default() };
+    let oa = oa::fake::sampler(&mut gpu);
+    Found::new(gpu, Some(Box::new(Fake { basic, oa, celsius: 58.0 })))
 }
 
 impl Sensor for Fake {
@@ -43,8 +52,7 @@ impl Sensor for Fake {
         let (seconds, elapsed) = (ask.time_ns.max(0) as f64 / 1e9, (ask.time_ns - ask.since_ns) as f64 / 1e9);
         let load = load(seconds);
         self.celsius += (42.0 + 46.0 * load - self.celsius) * (1.0 - (-elapsed / 6.0).exp());
-        let (is_idle, excess) = (load < 0.2, (self.celsius - HOT_CELSIUS).max(0.0));
-        let clock = if is_idle { 600.0 } else { TOP_MEGAHERTZ - 90.0 * excess };
+        let (is_idle, clock) = (load < IDLE_LOAD, megahertz(seconds));
         let held =
             [(14.0 + (seconds % 20.0).min(16.0) / 4.0) * GIBIBYTE, 0.75 * GIBIBYTE, 0.25 * GIBIBYTE].map(f64::round);
         let tenths = |value: f64| (value * 10.0).round() / 10.0;
@@ -75,7 +83,7 @@ impl Sensor for Fake {
                 }
                 Basic::ThrottleReasons if is_idle => Throttle::IDLE as f64,
                 Basic::ThrottleReasons => {
-                    if excess > 0.0 {
+                    if clock < TOP_MEGAHERTZ {
                         Throttle::THERMAL as f64
                     } else {
                         0.0
@@ -98,6 +106,8 @@ impl Sensor for Fake {
             followed: false,
         };
         let processes = (FIRST_PID..).zip(users.into_iter().zip(held)).map(client).collect();
-        Measured { processes: Some(Ok(processes)), ..readings.into() }
+        let mut measured = Measured { processes: Some(Ok(processes)), ..readings.into() };
+        self.oa.read(ask, &mut measured);
+        measured
     }
 }

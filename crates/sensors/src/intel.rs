@@ -1,13 +1,13 @@
 //! Intel's GPUs, through the files of i915 and xe in sysfs. Neither has one for the load or the memory.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use gpusight_model::live::{Basic, Gpu, Reading, Throttle};
 
 use crate::drm::{Card, other};
 use crate::hwmon::{Gauge, Hwmon};
 use crate::sensor::{Ask, BasicSet, Found, Growth, Measured, NOT_REPORTED, Sensor, remark};
-use crate::sysfs;
+use crate::{Search, oa, sysfs};
 
 const REASONS: [(&str, u64); 8] = [
     ("pl1", Throttle::POWER_CAP),
@@ -23,6 +23,7 @@ const REASONS: [(&str, u64); 8] = [
 /// The files of the first GT, the one that renders and computes.
 struct Gt {
     clock: Option<Gauge>,
+    least_clock: Option<Gauge>,
     top_clock: Option<Gauge>,
     asleep_ms: Option<Gauge>,
     /// The file that says whether it is throttled, and the beginning of the names of those beside it that say why.
@@ -38,6 +39,11 @@ impl Gt {
                 xe.join("freq0/act_freq"),
                 i915.join("rps_act_freq_mhz"),
                 card.folder.join("gt_act_freq_mhz"),
+            ]),
+            least_clock: first([
+                xe.join("freq0/rpn_freq"),
+                i915.join("rps_RPn_freq_mhz"),
+                card.folder.join("gt_RPn_freq_mhz"),
             ]),
             top_clock: first([
                 xe.join("freq0/rp0_freq"),
@@ -76,6 +82,7 @@ struct Intel {
     joules: Option<Gauge>,
     energy: Growth,
     sleep: Growth,
+    oa: Option<oa::Sampler>,
 }
 
 impl Sensor for Intel {
@@ -92,11 +99,13 @@ impl Sensor for Intel {
             Basic::ThrottleReasons => self.gt.reasons(),
             _ => read(self.gauges.iter().find(|gauge| gauge.0 == basic).map(|gauge| &gauge.1)),
         });
-        readings.into()
+        let mut measured = readings.into();
+        self.oa.iter_mut().for_each(|oa| oa.read(ask, &mut measured));
+        measured
     }
 }
 
-pub(crate) fn found(root: &Path, card: &Card) -> Found {
+pub(crate) fn found(search: &Search, card: &Card) -> Found {
     let (hwmon, gt) = (Hwmon::of(&card.device), Gt::of(card));
     let probe = |gauge: Option<&Gauge>| gauge.filter(|_| card.is_awake)?.read().ok().filter(|&value| value > 0.0);
     // Where the whole card's energy is not measured, its counter stays at zero.
@@ -138,7 +147,13 @@ pub(crate) fn found(root: &Path, card: &Card) -> Found {
         }
         _ => {}
     });
-    let gpu = Gpu { sets: vec![basic.set.clone()], ..card.gpu(root) };
-    let sensor = Intel { basic, gt, gauges, fans, joules, energy: Growth::default(), sleep: Growth::default() };
+    let mut gpu = Gpu { sets: vec![basic.set.clone()], ..card.gpu(&search.root) };
+    let oa = oa::kernel::sampler(
+        search,
+        card,
+        [&gt.least_clock, &gt.top_clock].map(|clock| probe(clock.as_ref())),
+        &mut gpu,
+    );
+    let sensor = Intel { basic, gt, gauges, fans, joules, energy: Growth::default(), sleep: Growth::default(), oa };
     Found { is_load_summed: true, ..card.found(gpu, sensor) }
 }

@@ -1,7 +1,8 @@
 //! Live readings of the GPUs of this machine, of a simulated one, or of a file that is played back.
 //!
 //! A [`Machine`] finds GPUs at run time and gives each a `Sensor`. A new kind of GPU is one module, and one line in
-//! `discover`. Nothing here writes to the machine, or reads what would wake a suspended GPU.
+//! `discover`. Nothing here reads what would wake a suspended GPU, and only a hardware set that is asked for
+//! changes anything on the machine.
 
 mod amd;
 mod discover;
@@ -14,6 +15,7 @@ mod intel;
 mod jetson;
 mod machine;
 mod nvidia;
+mod oa;
 mod pace;
 mod product;
 mod replay;
@@ -24,4 +26,5 @@ mod worker;
 pub use discover::{NoGpu, Search};
 pub use family::{Family, MARK_VARIABLE};
 pub use machine::Machine;
+pub use oa::{Checked, Library};
 pub use replay::Replay;

@@ -1,32 +1,51 @@
 //! Plays a file's samples back.
 
-use std::iter::Peekable;
+use std::path::Path;
 use std::sync::Arc;
 
-use gpusight_formats::{Error, Samples};
+use gpusight_formats::Samples;
 use gpusight_model::live::{Catalog, Control, Failure, SECOND, Sample, Source};
 
+use crate::oa::{Library, Recording};
 use crate::pace::Pacer;
 
 /// Where a file has no samples for longer than this, a paced replay skips ahead.
 const LONGEST_PAUSE_NS: i64 = 2 * SECOND;
 
-/// Gives each sample of a file, whatever period is wished.
+/// Gives the next sample. It is told the period that is wished, and may ignore it.
+type Reel = Box<dyn FnMut(i64) -> Option<Result<Sample, Failure>> + Send>;
+
+/// Gives a file's samples as fast as they are wanted. They may be of a shorter period than is wished.
 pub struct Replay {
     catalog: Arc<Catalog>,
-    samples: Peekable<Box<dyn Iterator<Item = Result<Sample, Error>> + Send>>,
+    reel: Reel,
     /// If it keeps the file's pace: a clock, and the last sample's time on it and in the file.
     pace: Option<(Pacer, Option<(i64, i64)>)>,
 }
 
 impl Replay {
-    /// At the pace at which they were taken, or else as fast as they are wanted.
-    pub fn new(samples: Samples, is_paced: bool) -> Self {
+    /// Of a recording of ours, or a log.
+    pub fn of_samples(mut samples: Samples) -> Self {
         Self {
-            catalog: samples.catalog,
-            samples: samples.rest.peekable(),
-            pace: is_paced.then(|| (Pacer::start(), None)),
+            catalog: samples.catalog.clone(),
+            reel: Box::new(move |_| Some(samples.rest.next()?.map_err(Failure::from))),
+            pace: None,
         }
+    }
+
+    /// Of a recording of Intel's reports, which users know by `name`.
+    pub fn of_reports(path: &Path, name: &str, library: &Library) -> Result<Self, Failure> {
+        let mut recording = Recording::open(path, name, library)?;
+        Ok(Self {
+            catalog: recording.catalog.clone(),
+            reel: Box::new(move |period_ns| recording.next(period_ns)),
+            pace: None,
+        })
+    }
+
+    /// The same, at the pace at which the samples were taken.
+    pub fn paced(self) -> Self {
+        Self { pace: Some((Pacer::start(), None)), ..self }
     }
 }
 
@@ -37,7 +56,10 @@ impl Source for Replay {
 
     fn next(&mut self, control: &Control) -> Result<Option<Sample>, Failure> {
         let mut wish = control.wish();
-        if let (Some((pacer, last)), Some(Ok(sample))) = (&mut self.pace, self.samples.peek()) {
+        let Some(sample) = (!wish.stop).then(|| (self.reel)(wish.period_ns)).flatten().transpose()? else {
+            return Ok(None);
+        };
+        if let Some((pacer, last)) = &mut self.pace {
             let longest = sample.duration_ns + LONGEST_PAUSE_NS;
             let due = last.map_or(pacer.now_ns(), |(due, time)| due + (sample.time_ns - time).min(longest));
             while !wish.stop && !pacer.sleep(control, &wish, due) {
@@ -45,6 +67,6 @@ impl Source for Replay {
             }
             *last = Some((due, sample.time_ns));
         }
-        Ok(self.samples.next_if(|_| !wish.stop).transpose()?)
+        Ok(Some(sample).filter(|_| !wish.stop))
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use gpusight_model::live::{Basic, Client, Gpu, Metric, MetricSet, Reading, Readings, Reason};
+use gpusight_model::live::{Basic, Client, Context, Gpu, Metric, MetricSet, Reading, Readings, Reason};
 
 /// The reason for a basic metric that a kind of GPU never has.
 pub(crate) const NOT_REPORTED: Reason = Reason::Borrowed("the driver does not report it");
@@ -24,6 +24,7 @@ pub(crate) struct Measured {
     pub sets: Vec<Readings>,
     /// `None` leaves the processes to DRM's fdinfo.
     pub processes: Option<Result<Vec<Client>, Reason>>,
+    pub contexts: Vec<Context>,
     pub note: Option<Reason>,
 }
 

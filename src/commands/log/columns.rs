@@ -19,18 +19,28 @@ pub enum Origin {
     Note,
     CommandBusy,
     CommandMemory,
-    /// A counter of the first of these sets that has it.
-    Counter(Vec<String>),
+    Contexts,
+    /// The names of a set and of its counter.
+    Counter {
+        set: String,
+        name: String,
+    },
 }
 
 /// The columns that are no counters.
-const OWN: [(Origin, &str, Unit, &str); 8] = [
+const OWN: [(Origin, &str, Unit, &str); 9] = [
     (Origin::Timestamp, "Timestamp", Unit::Nanoseconds, "The end of the row's period, from the start of the log."),
     (Origin::Utc, "Utc", Unit::None, "The same moment as a date and time, in UTC."),
     (Origin::Duration, "Duration", Unit::Nanoseconds, "The length of the row's period."),
     (Origin::Gpu, "Gpu", Unit::None, "The GPU's number. It is added by itself where there are several."),
     (Origin::Name, "Name", Unit::None, "The GPU's name."),
     (Origin::Note, "Note", Unit::None, "What is amiss with the row, such as that samples were lost."),
+    (
+        Origin::Contexts,
+        "Contexts",
+        Unit::None,
+        "The GPU's contexts that the hardware set has seen, each with its share of the time.",
+    ),
     (Origin::CommandBusy, "CommandBusy", Unit::Percent, "The load that the command's processes put on the GPU."),
     (Origin::CommandMemory, "CommandMemory", Unit::Bytes, "The GPU's memory that the command's processes hold."),
 ];
@@ -67,17 +77,21 @@ impl Choices {
         let (mut of_set, mut beside) = (Vec::<Column>::new(), Vec::<Column>::new());
         let always = gpus.iter().flat_map(|gpu| &gpu.sets).filter(|other| !other.on_request).chain([&catalog.host]);
         let sets: Vec<_> = gpus.iter().filter_map(|gpu| gpu.set(set)).chain(always).collect();
-        for (metric, from) in sets.iter().flat_map(|from| from.metrics.iter().map(move |metric| (metric, &from.name))) {
-            let is_known = |column: &&mut Column| names::folded(&column.metric.name) == names::folded(&metric.name);
-            match of_set.iter_mut().chain(&mut beside).find(is_known) {
-                Some(known) if known.origin == Origin::Counter(vec![from.clone()]) => {
-                    known.metric.max = known.metric.max.zip(metric.max).map(|(a, b)| a.max(b));
+        for (metric, from) in sets.iter().flat_map(|from| from.metrics.iter().map(move |metric| (metric, from))) {
+            // Within one set, names that are alike are still two counters.
+            let is_same = |column: &&mut Column| {
+                let is_twin =
+                    || from.metrics.iter().any(|own| own.name == column.metric.name) && column.is_of(&from.name);
+                column.metric.name == metric.name
+                    || names::folded(&column.metric.name) == names::folded(&metric.name) && !is_twin()
+            };
+            match of_set.iter_mut().chain(&mut beside).find(is_same) {
+                Some(known) if known.is_of(&from.name) => {
+                    known.metric.max = known.metric.max.zip(metric.max).map(|(a, b)| a.max(b))
                 }
                 Some(_) => {}
-                None => {
-                    let list = if from == set { &mut of_set } else { &mut beside };
-                    list.push(Column { metric: metric.clone(), origin: Origin::Counter(vec![from.clone()]) });
-                }
+                None => if from.name == set { &mut of_set } else { &mut beside }
+                    .push(Column::counter(&from.name, metric.clone())),
             }
         }
         Self { of_set, beside, has_several_gpus: gpus.len() > 1, is_basic: set == BASIC }
@@ -94,14 +108,18 @@ impl Choices {
 
     fn named(&self, name: &str) -> Result<Column> {
         // A script that names a basic counter must run on a GPU that lacks it too.
-        let lacking = Basic::ALL
-            .iter()
-            .map(|basic| Column { metric: basic.metric(), origin: Origin::Counter(vec![BASIC.into()]) });
+        let lacking = Basic::ALL.iter().map(|basic| Column::counter(BASIC, basic.metric()));
         let all: Vec<_> = self.of_set.iter().cloned().chain(self.others()).chain(lacking).collect();
         let known = all.iter().map(|column| &*column.metric.name);
-        let found =
-            names::find(name, known.clone()).and_then(|found| all.iter().find(|column| column.metric.name == found));
-        found.cloned().ok_or_else(|| names::unknown("counter", name, known, "`-c list`"))
+        // A counter of the set is meant, even where another has the very name.
+        let of_set = names::find(name, known.clone().take(self.of_set.len()));
+        let found = of_set
+            .or_else(|| names::find(name, known.clone()))
+            .and_then(|found| all.iter().find(|column| column.metric.name == found));
+        let Column { metric, origin } =
+            found.cloned().ok_or_else(|| names::unknown("counter", name, known, "`-c list`"))?;
+        // It is headed as the user wrote it, so that a script gets the same header from every generation of hardware.
+        Ok(Column { metric: Metric { name: name.into(), ..metric }, origin })
     }
 
     /// The columns with these names. `all` stands for the time and the set's counters.
@@ -153,6 +171,14 @@ fn of_command(gpu: &GpuSample, figure: impl Fn(&gpusight_model::live::Client) ->
 }
 
 impl Column {
+    fn counter(set: &str, metric: Metric) -> Self {
+        Self { origin: Origin::Counter { set: set.into(), name: metric.name.clone() }, metric }
+    }
+
+    fn is_of(&self, own: &str) -> bool {
+        matches!(&self.origin, Origin::Counter { set, .. } if set == own)
+    }
+
     /// Its cell in the row of one GPU.
     pub fn cell(&self, sample: &Sample, gpu: &GpuSample) -> Cell {
         match &self.origin {
@@ -169,17 +195,20 @@ impl Column {
             Origin::CommandMemory => {
                 Cell::Reading(of_command(gpu, |client| client.memory_bytes.map(|bytes| bytes as f64)))
             }
-            Origin::Counter(sets) => {
-                let Some(readings) =
-                    gpu.sets.iter().chain([&sample.host]).find(|readings| sets.contains(&readings.set.name))
+            Origin::Contexts => Cell::Text(
+                gpu.contexts
+                    .iter()
+                    .map(|own| format!("{:#x}={:.1}%", own.id, own.share))
+                    .reduce(|a, b| format!("{a} {b}")),
+            ),
+            Origin::Counter { set, name } => {
+                let Some(readings) = gpu.sets.iter().chain([&sample.host]).find(|readings| readings.set.name == *set)
                 else {
                     return Cell::Reading(Err("its set is not being sampled".into()));
                 };
-                let alias = || {
-                    readings
-                        .get(names::find(&self.metric.name, readings.set.metrics.iter().map(|metric| &*metric.name))?)
-                };
-                let found = readings.get(&self.metric.name).or_else(alias);
+                let alias =
+                    || readings.get(names::find(name, readings.set.metrics.iter().map(|metric| &*metric.name))?);
+                let found = readings.get(name).or_else(alias);
                 Cell::Reading(found.map_or(Err("this GPU does not report it".into()), |found| found.1.clone()))
             }
         }

@@ -41,7 +41,7 @@ pub struct Args {
     /// Seconds for each row; with a replay or a server, 0 gives a row for each sample
     #[arg(short = 'P', long, value_name = "SECONDS", default_value = "1", value_parser = live::period)]
     pub period: i64,
-    /// The set of counters, or `list` [default: Basic]
+    /// The set of counters, or `list` [default: Basic, or the set of a replay]
     #[arg(short, long, value_name = "SET")]
     pub metric: Option<String>,
     /// The counters, separated by commas; or `all`, or `list`
@@ -176,9 +176,10 @@ impl Args {
         let mut gpus = names::gpus(catalog, &self.device)?;
         let sets = || if self.is_gputop { wrapper::list_sets(&gpus) } else { list_sets(&gpus) };
         if self.metric.as_deref() == Some(LIST) {
+            names::say_missing_sets(&gpus);
             return console::print(&sets()).map(|()| None);
         }
-        let set = names::set(&gpus, self.metric.as_deref().unwrap_or(BASIC));
+        let set = names::set(&gpus, self.metric.as_deref().or(catalog.origin.set.as_deref()).unwrap_or(BASIC));
         let set = set.inspect_err(|_| drop(self.is_gputop.then(|| console::print(&sets()))))?;
         gpus.retain(|gpu| gpu.set(&set).is_some());
         if self.is_gputop && self.device.is_empty() {

@@ -64,7 +64,7 @@ impl Text {
     fn explain(&mut self, gpu: u32, cells: &[Cell]) {
         let reason = |cell: &Cell| if let Cell::Reading(Err(reason)) = cell { Some(reason.to_string()) } else { None };
         let counters =
-            self.rows.columns.iter().zip(cells).filter(|(column, _)| matches!(column.origin, Origin::Counter(_)));
+            self.rows.columns.iter().zip(cells).filter(|(column, _)| matches!(column.origin, Origin::Counter { .. }));
         let lacking: Vec<_> =
             counters.filter_map(|(column, cell)| Some((&*column.metric.name, reason(cell)?))).collect();
         for (_, why) in &lacking {
@@ -102,6 +102,15 @@ impl Sink for Text {
             let cells: Vec<_> = self.rows.columns.iter().map(|column| column.cell(sample, gpu)).collect();
             if !sample.is_gap {
                 self.explain(gpu.gpu.id, &cells);
+                // Not every layout has a place for it in the row.
+                let fresh = gpu.note.as_ref().filter(|note| self.explained.insert((gpu.gpu.id, note.to_string())));
+                fresh.iter().for_each(|note| {
+                    console::warning(&format!(
+                        "GPU {}, first at {:.3} s: {note}",
+                        gpu.gpu.id,
+                        sample.time_ns as f64 / 1e9
+                    ))
+                });
             }
             text += &self.rows.row(sample, gpu, &cells)?;
         }

@@ -43,7 +43,8 @@ pub fn run(args: &Args) -> Result<()> {
     args.source.check_period(args.period);
     let source = args.source.open(true)?;
     let catalog = source.catalog();
-    let set = args.metric.as_ref().map(|name| names::set(&catalog.gpus, name)).transpose()?;
+    let set =
+        args.metric.as_ref().or(catalog.origin.set.as_ref()).map(|name| names::set(&catalog.gpus, name)).transpose()?;
     ensure!(
         io::stdout().is_terminal(),
         "top needs a terminal; `gpusight log` writes the same counters to a pipe or a file"

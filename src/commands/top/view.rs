@@ -141,7 +141,15 @@ fn graphs(frame: &mut Frame<'_>, area: Rect, state: &State, gpu: &GpuSample) {
 fn counters(frame: &mut Frame<'_>, area: Rect, state: &State, gpu: &GpuSample) -> usize {
     let Some(set) = gpu.gpu.set(&state.set) else { return 0 };
     let [heading, list, about] = area.layout(&Layout::vertical([Length(1), Fill(1), Length(3)]));
-    frame.render_widget(Line::from(vec![text(&set.name).bold(), format!("  {}", text(&set.meaning)).dim()]), heading);
+    let mut contexts = gpu.contexts.clone();
+    contexts.sort_by(|a, b| b.share.total_cmp(&a.share));
+    let contexts =
+        contexts.iter().map(|own| format!("{:#x} {:.0}%", own.id, own.share)).reduce(|a, b| format!("{a}, {b}"));
+    let aside = match &gpu.note {
+        Some(note) => Span::styled(text(note), coloured(Color::Yellow)),
+        None => contexts.map_or(text(&set.meaning), |contexts| format!("contexts: {contexts}")).dim(),
+    };
+    frame.render_widget(Line::from(vec![text(&set.name).bold(), "  ".into(), aside]), heading);
     let chosen = state.row.min(set.metrics.len().saturating_sub(1));
     let reading = |metric: &Metric| gpu.set(&set.name)?.get(&metric.name);
     let width = set

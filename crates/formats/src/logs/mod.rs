@@ -42,7 +42,7 @@ pub(crate) fn sniff(head: &[u8]) -> Option<LogFormat> {
 
 pub(crate) fn read(path: &Path, format: LogFormat, name: &str, interval_ns: Option<i64>) -> Result<Samples, Error> {
     if fs::metadata(path)?.len() > MAX_BYTES {
-        return Err(Error::BadLog(format!("the log is larger than {} GB; split it", MAX_BYTES / 1_000_000_000)));
+        return Err(Error::Unreadable(format!("the log is larger than {} GB; split it", MAX_BYTES / 1_000_000_000)));
     }
     let bytes = fs::read(path)?;
     let (table, producer) = match format {

@@ -126,7 +126,7 @@ impl Table {
                 .skipped
                 .first()
                 .map_or("it ends after its header".into(), |line| format!("line {line} does not fit its header"));
-            return Err(Error::BadLog(format!("this log of {producer} has no samples: {why}")));
+            return Err(Error::Unreadable(format!("this log of {producer} has no samples: {why}")));
         }
         let clock = Clock::of(&self.stamps, interval_ns);
         let of_host =
@@ -140,7 +140,7 @@ impl Table {
         let mut gpus: Vec<_> = self.gpus.iter().enumerate().map(describe).collect();
         gpus.sort_by_key(|gpu| gpu.0.id);
         let catalog = Arc::new(Catalog {
-            origin: Origin { simulated: false, replay: Some(name.into()) },
+            origin: Origin { replay: Some(name.into()), ..Origin::default() },
             facts: Vec::new(),
             host: Arc::new(Host::set(&of_host)),
             gpus: gpus.iter().map(|gpu| gpu.0.clone()).collect(),
@@ -162,6 +162,7 @@ impl Table {
                 gpu: gpu.clone(),
                 sets: gpu.sets.iter().zip(keys).map(|(set, keys)| self.readings(set, keys, at)).collect(),
                 processes: Err("the log lists no processes".into()),
+                contexts: Vec::new(),
                 note: None,
             };
             Ok(Sample {

@@ -32,6 +32,9 @@ CREATE TABLE readings (
     sample INTEGER NOT NULL, counter INTEGER NOT NULL, value REAL, reason INTEGER, PRIMARY KEY (sample, counter)) WITHOUT ROWID;
 CREATE TABLE gpu_samples (
     sample INTEGER NOT NULL, gpu INTEGER NOT NULL, note INTEGER, no_processes INTEGER, PRIMARY KEY (sample, gpu)) WITHOUT ROWID;
+CREATE TABLE contexts (
+    sample INTEGER NOT NULL, gpu INTEGER NOT NULL, context INTEGER NOT NULL, share REAL NOT NULL, busy REAL,
+    PRIMARY KEY (sample, gpu, context)) WITHOUT ROWID;
 CREATE TABLE processes (
     sample INTEGER NOT NULL, gpu INTEGER NOT NULL, pid INTEGER NOT NULL, name TEXT, busy REAL, engine TEXT,
     memory_bytes INTEGER, followed INTEGER NOT NULL, PRIMARY KEY (sample, gpu, pid)) WITHOUT ROWID;

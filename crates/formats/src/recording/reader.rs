@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gpusight_model::live::{
-    Catalog, Client, Gpu, GpuSample, Kind, Labels, Metric, MetricSet, Origin, Readings, Reason, Sample,
+    Catalog, Client, Context, Gpu, GpuSample, Kind, Labels, Metric, MetricSet, Origin, Readings, Reason, Sample,
 };
 use gpusight_model::{About, Interval, Unit};
 use rusqlite::{Connection, OpenFlags, Params, Row};
@@ -122,6 +122,8 @@ fn catalog(connection: &Connection, origin: Origin) -> Result<(Catalog, FxHashMa
     }
     let host =
         sets(connection, None, |id, set, metric| places.extend((set == 0).then_some((id, (None, set, metric)))))?;
+    let set = gpus.iter().flat_map(|gpu| &gpu.sets).find(|set| set.on_request).map(|set| set.name.clone());
+    let origin = Origin { set, ..origin };
     let (host, gpus) = (host.into_iter().next().unwrap_or_default(), gpus.into_iter().map(Arc::new).collect());
     Ok((Catalog { origin, facts: facts(connection, None)?, host, gpus }, places))
 }
@@ -138,8 +140,11 @@ pub(crate) fn read(path: &Path, name: &str) -> Result<Samples, Error> {
     each(&connection, "SELECT key, CAST(value AS TEXT) FROM about WHERE value NOT NULL", [], |row| {
         row.try_into().map(|pair| about.extend::<[(String, String); 1]>([pair]))
     })?;
-    let origin =
-        Origin { simulated: about.get("simulated").is_some_and(|value| value == "1"), replay: Some(name.into()) };
+    let origin = Origin {
+        simulated: about.get("simulated").is_some_and(|value| value == "1"),
+        replay: Some(name.into()),
+        set: None,
+    };
     let (catalog, places) = catalog(&connection, origin)?;
     let mut reasons = FxHashMap::default();
     each(&connection, "SELECT id, text FROM reasons", [], |row| {
@@ -271,6 +276,15 @@ impl Reader {
                         (self.reason(row.get(2)?), self.reason(row.get(3)?).map_or(Ok(Vec::new()), Err));
                 }
                 Ok(())
+            },
+        )?;
+        each(
+            &self.connection,
+            "SELECT sample, gpu, context, share, busy FROM contexts WHERE sample > ? AND sample <= ?",
+            range,
+            |row| {
+                let context = Context { id: row.get(2)?, share: row.get(3)?, busy: row.get(4)? };
+                of(samples, row).map(|gpu| gpu.into_iter().for_each(|gpu| gpu.contexts.push(context)))
             },
         )?;
         let sql = "SELECT sample, gpu, pid, name, busy, engine, memory_bytes, followed FROM processes WHERE sample > ? AND sample <= ?";

@@ -112,6 +112,10 @@ impl Recorder {
         let no_processes = self.reason(measured.processes.as_ref().err().map(|reason| &**reason))?;
         let row = params![sample, gpu.id, note, no_processes];
         self.connection.prepare_cached("INSERT OR REPLACE INTO gpu_samples VALUES (?, ?, ?, ?)")?.execute(row)?;
+        for context in &measured.contexts {
+            let row = params![sample, gpu.id, context.id, context.share, context.busy];
+            self.connection.prepare_cached("INSERT OR REPLACE INTO contexts VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
+        }
         let mut insert =
             self.connection.prepare_cached("INSERT OR REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
         for client in measured.processes.iter().flatten() {

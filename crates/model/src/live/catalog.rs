@@ -139,12 +139,8 @@ pub struct MetricSet {
     pub metrics: Vec<Metric>,
 }
 
-impl MetricSet {
-    /// The position of the metric with this name.
-    pub fn position(&self, name: &str) -> Option<usize> {
-        self.metrics.iter().position(|metric| metric.name == name)
-    }
-}
+/// For each slice, for each of its subslices, whether each execution unit is there.
+pub type Topology = Vec<Vec<Vec<bool>>>;
 
 /// A GPU that is watched.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -163,6 +159,10 @@ pub struct Gpu {
     pub facts: Vec<(String, String)>,
     /// Its sets. The first is `Basic`.
     pub sets: Vec<Arc<MetricSet>>,
+    /// Why it lacks sets that it could have, and how to get them.
+    pub missing_sets: Option<String>,
+    /// Empty where it is not known.
+    pub topology: Topology,
 }
 
 impl Gpu {
@@ -189,6 +189,8 @@ pub struct Origin {
     pub simulated: bool,
     /// The name of the file that they are read from.
     pub replay: Option<String>,
+    /// The set that this file was recorded for, if that is not `Basic`.
+    pub set: Option<String>,
 }
 
 /// Everything that a source can measure.

@@ -1,8 +1,9 @@
 //! Makes samples of a longer period from those of a shorter one.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Kind, Reading, Readings, Sample};
+use super::{Context, Kind, Reading, Readings, Sample};
 
 /// The readings of one set so far.
 struct Tally {
@@ -14,6 +15,13 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, next: &Readings, weight: f64) {
+        match (&mut self.merged.raw, &next.raw) {
+            (Some(raw), Some(more)) => {
+                raw.sums.iter_mut().zip(&more.sums).for_each(|(sum, more)| *sum = sum.wrapping_add(*more))
+            }
+            (none @ None, more) => none.clone_from(more),
+            (Some(_), None) => {}
+        }
         for ((sum, covered), (metric, reading)) in self.merged.values.iter_mut().zip(&mut self.weights).zip(next.iter())
         {
             let merge = |old: f64, new: f64| match metric.kind {
@@ -32,6 +40,19 @@ impl Tally {
     }
 }
 
+/// The contexts of periods that make these parts of a longer one.
+fn blend(periods: [(&[Context], f64); 2]) -> Vec<Context> {
+    let mut blended = BTreeMap::new();
+    for (context, part) in
+        periods.into_iter().flat_map(|(contexts, part)| contexts.iter().map(move |context| (context, part)))
+    {
+        let sum = blended.entry(context.id).or_insert(Context { id: context.id, share: 0.0, busy: Some(0.0) });
+        sum.share += context.share * part;
+        sum.busy = sum.busy.zip(context.busy).map(|(sum, busy)| sum + busy * part);
+    }
+    blended.into_values().collect()
+}
+
 /// Gathers samples until they fill a period. Processes are as the last of them had them.
 #[derive(Default)]
 pub struct Merger {
@@ -39,6 +60,7 @@ pub struct Merger {
     due: Option<(i64, i64)>,
     /// The last sample, with the duration, notes and notices of all.
     last: Option<Sample>,
+    is_several: bool,
     tallies: Vec<Tally>,
 }
 
@@ -71,10 +93,13 @@ impl Merger {
         let is_whole = sample.duration_ns >= period_ns - period_ns / 10;
         let is_due = is_whole || sample.time_ns + sample.duration_ns / 2 >= due;
         if let Some(earlier) = self.last.take() {
+            self.is_several = true;
+            let own_share = weight / (weight + earlier.duration_ns as f64);
             sample.duration_ns += earlier.duration_ns;
             sample.notices.splice(0..0, earlier.notices);
             for (gpu, earlier) in sample.gpus.iter_mut().zip(earlier.gpus) {
                 gpu.note = gpu.note.take().or(earlier.note);
+                gpu.contexts = blend([(&gpu.contexts, own_share), (&earlier.contexts, 1.0 - own_share)]);
             }
         }
         let time = sample.time_ns;
@@ -90,7 +115,7 @@ impl Merger {
     /// What there is of the period under way.
     pub fn finish(&mut self) -> Option<Sample> {
         self.due = None;
-        let mut sample = self.last.take()?;
+        let (mut sample, is_several) = (self.last.take()?, std::mem::take(&mut self.is_several));
         let of_gpus = sample.gpus.iter_mut().flat_map(|gpu| {
             let id = gpu.gpu.id;
             gpu.sets.iter_mut().map(move |readings| (Some(id), readings))
@@ -98,6 +123,9 @@ impl Merger {
         for (gpu, readings) in of_gpus.chain([(None, &mut sample.host)]) {
             if let Some(tally) = self.tally(gpu, readings) {
                 *readings = std::mem::take(&mut tally.merged);
+                if let Some(raw) = readings.raw.as_ref().filter(|_| is_several) {
+                    readings.values = Readings::new(&readings.set, raw.formula.evaluate(&raw.sums)).values;
+                }
             }
         }
         self.tallies.clear();

@@ -10,9 +10,9 @@ mod sample;
 mod source;
 
 pub use basic::{BASIC, Basic, HOST, Host, Throttle};
-pub use catalog::{Catalog, Gpu, Kind, Labels, Metric, MetricSet, Origin};
+pub use catalog::{Catalog, Gpu, Kind, Labels, Metric, MetricSet, Origin, Topology};
 pub use merge::Merger;
-pub use sample::{Client, GpuSample, Reading, Readings, Reason, Sample};
+pub use sample::{Client, Context, Formula, GpuSample, Raw, Reading, Readings, Reason, Sample};
 pub use source::{Control, Failure, Source, Wish};
 
 /// A second, in the nanoseconds that all times are in.

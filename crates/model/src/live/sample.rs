@@ -11,6 +11,22 @@ pub type Reason = Cow<'static, str>;
 /// A finite value, or why there is none.
 pub type Reading = Result<f64, Reason>;
 
+/// What makes a set's readings from the sums of raw counters.
+pub trait Formula: std::fmt::Debug + Send + Sync {
+    /// A reading for each of the set's metrics.
+    fn evaluate(&self, sums: &[u64]) -> Vec<Reading>;
+}
+
+/// What readings were made from. A longer period's are made from the sum of these, since a mean of ratios is not the
+/// ratio of their sums.
+#[derive(Clone, Debug)]
+pub struct Raw {
+    /// What each raw counter has counted.
+    pub sums: Vec<u64>,
+    /// What makes readings of that.
+    pub formula: Arc<dyn Formula>,
+}
+
 /// A reading for each metric of a set.
 #[derive(Clone, Debug, Default)]
 pub struct Readings {
@@ -18,13 +34,15 @@ pub struct Readings {
     pub set: Arc<MetricSet>,
     /// The readings, in the order of its metrics.
     pub values: Vec<Reading>,
+    /// What they were made from, if they are computed.
+    pub raw: Option<Raw>,
 }
 
 impl Readings {
     /// Takes them. Whatever is not a number becomes unavailable.
     pub fn new(set: &Arc<MetricSet>, values: impl IntoIterator<Item = Reading>) -> Self {
         let finite = |value: f64| if value.is_finite() { Ok(value) } else { Err("the reading is not a number".into()) };
-        Self { set: set.clone(), values: values.into_iter().map(|value| value.and_then(finite)).collect() }
+        Self { set: set.clone(), values: values.into_iter().map(|value| value.and_then(finite)).collect(), raw: None }
     }
 
     /// None, all for the same reason.
@@ -60,6 +78,17 @@ pub struct Client {
     pub followed: bool,
 }
 
+/// A context of the GPU's hardware. The kernel does not tell whose it is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Context {
+    /// The hardware's id for it.
+    pub id: u32,
+    /// The percentage of the period in which the GPU was in it.
+    pub share: f64,
+    /// The percentage of the period in which the GPU was in it and busy.
+    pub busy: Option<f64>,
+}
+
 /// What was measured of one GPU.
 #[derive(Clone, Debug)]
 pub struct GpuSample {
@@ -69,6 +98,8 @@ pub struct GpuSample {
     pub sets: Vec<Readings>,
     /// The processes that use it, by pid.
     pub processes: Result<Vec<Client>, Reason>,
+    /// The contexts that the hardware counters have seen, by id.
+    pub contexts: Vec<Context>,
     /// What is amiss with these readings, such as that data was lost.
     pub note: Option<Reason>,
 }
@@ -78,7 +109,13 @@ impl GpuSample {
     pub fn missing(gpu: &Arc<Gpu>, wanted: &[String], reason: &Reason) -> Self {
         let sets = gpu.sets.iter().filter(|set| !set.on_request).chain(gpu.choose(wanted));
         let sets = sets.map(|set| Readings::missing(set, reason)).collect();
-        Self { gpu: gpu.clone(), sets, processes: Err(reason.clone()), note: Some(reason.clone()) }
+        Self {
+            gpu: gpu.clone(),
+            sets,
+            processes: Err(reason.clone()),
+            contexts: Vec::new(),
+            note: Some(reason.clone()),
+        }
     }
 
     /// The readings of the set with this name.

@@ -123,7 +123,7 @@ impl Sensor for Jetson {
             None => self.clients.get(ask.time_ns, || nvmap_clients(&self.root)).clone(),
         };
         let sets = [readings].into_iter().chain((!self.channels.is_empty()).then_some(board)).collect();
-        Measured { sets, processes: Some(processes), note: None }
+        Measured { sets, processes: Some(processes), ..Measured::default() }
     }
 }
 

@@ -65,7 +65,7 @@ impl Machine {
 
     /// With one simulated GPU.
     pub fn fake() -> Self {
-        let mut machine = Self::empty(Path::new("/"), Origin { simulated: true, replay: None });
+        let mut machine = Self::empty(Path::new("/"), Origin { simulated: true, ..Origin::default() });
         machine.add(vec![crate::fake::found()]);
         machine
     }

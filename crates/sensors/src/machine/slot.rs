@@ -60,7 +60,7 @@ impl Slot {
 
     /// `usage` is what DRM tells of its processes.
     pub fn answer(&mut self, deadline: Instant, wanted: &[String], usage: Result<Usage, Reason>) -> GpuSample {
-        let Some(Measured { mut sets, processes, note }) =
+        let Some(Measured { mut sets, processes, contexts, note }) =
             self.worker.as_mut().and_then(|worker| worker.answer(deadline))
         else {
             return GpuSample::missing(&self.gpu, wanted, self.absence.as_ref().unwrap_or(&HANGS));
@@ -70,6 +70,6 @@ impl Slot {
                 usage.as_ref().map_err(Reason::clone).and_then(|usage| usage.busy.clone());
         }
         let processes = processes.unwrap_or_else(|| usage.map(|usage| usage.clients));
-        GpuSample { gpu: self.gpu.clone(), sets, processes, note }
+        GpuSample { gpu: self.gpu.clone(), sets, processes, contexts, note }
     }
 }

@@ -82,7 +82,11 @@ impl Sensor for NvidiaGpu {
             true => Err("they are listed with the MIG instances".into()),
             false => self.processes.read(&self.device, ask.time_ns),
         };
-        Measured { sets: [readings].into_iter().chain(gpm).collect(), processes: Some(processes), note: None }
+        Measured {
+            sets: [readings].into_iter().chain(gpm).collect(),
+            processes: Some(processes),
+            ..Measured::default()
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gpusight_model::live::{
-    Catalog, Client, Gpu, GpuSample, Kind, Labels, Metric, MetricSet, Origin, Readings, Reason, Sample,
+    Catalog, Client, Context, Gpu, GpuSample, Kind, Labels, Metric, MetricSet, Origin, Readings, Reason, Sample,
 };
 use gpusight_model::{Interval, Unit};
 use serde_json::Value;
@@ -60,11 +60,17 @@ fn gpu(value: &Value) -> Option<Arc<Gpu>> {
         parent: id(&value["parent"]),
         facts: facts(&value["facts"])?,
         sets: all(&value["sets"], set)?,
+        missing_sets: text(&value["missing_sets"]),
+        topology: all(&value["topology"], |slice| all(slice, |subslice| all(subslice, Value::as_bool)))?,
     }))
 }
 
 pub(crate) fn read_catalog(value: &Value) -> Option<Catalog> {
-    let origin = Origin { simulated: value["simulated"].as_bool()?, replay: text(&value["replay"]) };
+    let origin = Origin {
+        simulated: value["simulated"].as_bool()?,
+        replay: text(&value["replay"]),
+        set: text(&value["recorded_set"]),
+    };
     Some(Catalog {
         origin,
         facts: facts(&value["facts"])?,
@@ -104,6 +110,9 @@ pub(crate) fn read_sample(value: &Value, catalog: &Arc<Catalog>) -> Option<Sampl
             gpu: gpu.clone(),
             sets: gpu.sets.iter().filter_map(|set| readings(value, set)).collect(),
             processes: all(&value["processes"], client).ok_or_else(|| reason(&value["processes_unavailable"])),
+            contexts: all(&value["contexts"], |own| {
+                Some(Context { id: id(&own["id"])?, share: own["share"].as_f64()?, busy: own["busy"].as_f64() })
+            })?,
             note: text(&value["note"]).map(Reason::from),
         })
     };

@@ -34,6 +34,8 @@ fn gpu(gpu: &Gpu) -> Value {
         "address": gpu.address,
         "parent": gpu.parent,
         "facts": facts(&gpu.facts),
+        "topology": gpu.topology,
+        "missing_sets": gpu.missing_sets,
         "sets": Value::from_iter(gpu.sets.iter().map(|own| set(own))),
     })
 }
@@ -44,6 +46,7 @@ pub fn catalog(catalog: &Catalog) -> Value {
         "schema": SCHEMA,
         "simulated": catalog.origin.simulated,
         "replay": catalog.origin.replay,
+        "recorded_set": catalog.origin.set,
         "facts": facts(&catalog.facts),
         "host": set(&catalog.host),
         "gpus": Value::from_iter(catalog.gpus.iter().map(|own| gpu(own))),
@@ -76,6 +79,8 @@ fn measured(gpu: &GpuSample) -> Value {
     let mut object = json!({ "id": gpu.gpu.id, "name": gpu.gpu.name, "note": gpu.note });
     (object["sets"], object["unavailable"]) = (sets, unavailable);
     object["processes"] = gpu.processes.as_ref().map_or(Value::Null, |clients| clients.iter().map(client).collect());
+    object["contexts"] =
+        gpu.contexts.iter().map(|own| json!({ "id": own.id, "share": own.share, "busy": own.busy })).collect();
     object["processes_unavailable"] = json!(gpu.processes.as_ref().err());
     object
 }

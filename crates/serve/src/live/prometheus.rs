@@ -49,6 +49,7 @@ fn in_base_units(metric: &Metric, value: f64, duration_ns: i64) -> (String, f64)
         Unit::None => ("", value),
         Unit::Bytes => ("_bytes", value),
         Unit::BytesPerSecond => ("_bytes_per_second", value),
+        Unit::GigabytesPerSecond => ("_bytes_per_second", value * 1e9),
         Unit::Percent => ("_ratio", value / 100.0),
         Unit::Hertz => ("_hertz", value),
         Unit::Megahertz => ("_hertz", value * 1e6),

@@ -73,7 +73,7 @@ impl Rows {
         let cell = |name: &str| columns.iter().position(|column| column.name == name).map(|at| &*cells[at]);
         let known = |name: &str| cell(name).filter(|cell| !cell.is_empty() && !cell.starts_with('['));
         let refuse = |cell: &str, wanted: &str| {
-            Error::BadLog(format!(
+            Error::Unreadable(format!(
                 "line {number} has \"{}\" for {wanted}; use the file as nvidia-smi wrote it",
                 truncate(cell, 40)
             ))
@@ -93,7 +93,7 @@ impl Rows {
             .position(|(other, gpu)| other.as_deref() == identity && (identity.is_some() || gpu.name == name));
         if found.is_none() {
             if self.gpus.len() == MAX_GPUS {
-                return Err(Error::BadLog(format!("by line {number} the log has named more than {MAX_GPUS} GPUs")));
+                return Err(Error::Unreadable(format!("by line {number} the log has named more than {MAX_GPUS} GPUs")));
             }
             let id = known("index").and_then(|index| index.parse().ok()).unwrap_or(self.gpus.len() as u32);
             let address = known("pci.bus_id").unwrap_or_default().into();

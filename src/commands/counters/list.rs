@@ -1,4 +1,4 @@
-//! `gpusight counters`: what can be measured here.
+//! `gpusight counters list`: every set and counter, with its reading or the reason for none.
 
 use anyhow::{Result, anyhow};
 use gpusight_model::live::{Catalog, Control, Gpu, Metric, MetricSet, Reading, SECOND, Sample, Wish};
@@ -9,15 +9,9 @@ use crate::live::names;
 use crate::live::source::ClientArgs;
 use crate::output::{Format, console, csv, json};
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// List every set and counter, with its unit, its meaning, and its reading now or why there is none
-    List(ListArgs),
-}
-
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gpusight counters list\n  gpusight counters list --fake -m Basic --format json")]
-pub struct ListArgs {
+pub struct Args {
     /// Only this set
     #[arg(short, long, value_name = "SET")]
     metric: Option<String>,
@@ -26,12 +20,6 @@ pub struct ListArgs {
     format: Format,
     #[command(flatten)]
     source: ClientArgs,
-}
-
-pub fn run(command: &Command) -> Result<()> {
-    match command {
-        Command::List(args) => list(args),
-    }
 }
 
 /// A set, the GPU that it is of unless it is the host's, and the readings of those metrics that were sampled.
@@ -99,7 +87,7 @@ impl Listed<'_> {
     }
 }
 
-fn list(args: &ListArgs) -> Result<()> {
+pub fn run(args: &Args) -> Result<()> {
     let mut source = args.source.open(false)?;
     let only = args.metric.as_ref().map(|name| names::set(&source.catalog().gpus, name)).transpose()?;
     // No set is asked for, which would take the hardware from whoever has it.
@@ -107,6 +95,7 @@ fn list(args: &ListArgs) -> Result<()> {
         .next(&Control::new(Wish { period_ns: SECOND / 5, ..Wish::default() }))
         .map_err(|error| anyhow!(error))?;
     sample.iter().flat_map(|sample| &sample.notices).for_each(|notice| console::warning(notice));
+    names::say_missing_sets(&source.catalog().gpus);
     let mut catalog = Catalog::clone(&source.catalog());
     for gpu in &mut catalog.gpus {
         std::sync::Arc::make_mut(gpu).sets.retain(|set| only.as_ref().is_none_or(|only| set.name == *only));
