@@ -34,12 +34,24 @@ nvml_header() {
     find "$folder" -name nvml.h -print -quit
 }
 
-# debian_program PROGRAM PACKAGE: the program on the PATH, from Debian's package if it is not there and we are root.
+# drm_headers: two folders with i915_drm.h, separated by a colon: Linux 6.12's, which has xe_drm.h too, and Debian's.
+drm_headers() {
+    local folder debian=/usr/include/libdrm
+    folder=$(conda_package kernel-headers_linux-64=6.12.0) || return
+    [[ -e $debian/i915_drm.h ]] || debian_package libdrm-dev
+    [[ -e $debian/i915_drm.h ]] && echo "$(dirname "$(find "$folder" -name xe_drm.h -print -quit)"):$debian"
+}
+
+# debian_package PACKAGE: installs it, if we are root on a system with apt. It prints nothing.
+debian_package() {
+    [[ $EUID == 0 ]] && command -v apt-get >/dev/null || return 0
+    say "installing $1 with apt-get"
+    { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$1"; } >/dev/null
+}
+
+# debian_program PROGRAM PACKAGE: the program on the PATH, from Debian's package if it is not there.
 debian_program() {
-    if ! command -v "$1" >/dev/null && [[ $EUID == 0 ]] && command -v apt-get >/dev/null; then
-        say "installing $2 with apt-get"
-        { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$2"; } >/dev/null
-    fi
+    command -v "$1" >/dev/null || debian_package "$2"
     command -v "$1"
 }
 

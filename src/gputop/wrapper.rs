@@ -18,6 +18,10 @@ use crate::output::console::remark;
     name = "gputop-wrapper",
     about = "Log a server's GPU counters. This is `gpusight log`, with the layout of gputop-wrapper."
 )]
+#[command(
+    after_help = "Unlike `gpusight log`, it reads from localhost, lists the sets without -m and the counters without -c, \
+                        always aligns its rows, and writes a command's output to wrapper_child_output.txt."
+)]
 struct Wrapper {
     #[command(flatten)]
     log: log::Args,
@@ -33,7 +37,7 @@ pub fn parse(arguments: Vec<OsString>) -> log::Args {
         args.source.host.get_or_insert("localhost".into());
     }
     remark(&format!("Server: {}", args.source.address().map_or("none".into(), |address| address.to_string())));
-    remark(&format!("Sampling period: {}", layout::human(Unit::Nanoseconds, args.period as f64)));
+    remark(&format!("Sampling period: {}", layout::human(Unit::Nanoseconds, args.period_ns() as f64)));
     remark(&format!(
         "Monitoring: {}",
         if args.command.is_empty() { "system wide".into() } else { quoted(&args.command) }

@@ -17,6 +17,10 @@ pub fn holds_counters(path: &Path) -> bool {
 
 /// An unpacked copy, if the file holds counters and is compressed.
 fn unpacked(path: &Path) -> Result<Option<NamedTempFile>> {
+    anyhow::ensure!(
+        path != Path::new("-"),
+        "a log is read as a whole, and so not from a pipe; save it to a file first"
+    );
     let (FileKind::Compressed(compression), true) = (sniff(path)?, holds_counters(path)) else { return Ok(None) };
     let mut copy = NamedTempFile::new().context("cannot make a temporary file; set TMPDIR")?;
     decompress(path, compression, &mut copy, &Silent)?;

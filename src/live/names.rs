@@ -7,7 +7,7 @@ use gpusight_model::live::{Catalog, Gpu};
 use gpusight_model::text::truncate;
 
 /// Less alike than this, a name is no help.
-const LEAST_LIKENESS: f64 = 0.7;
+const LEAST_LIKENESS: f64 = 0.5;
 
 /// A name without what differs between generations of Intel's hardware: its case, its underscores, and whether an
 /// execution unit is called an EU or an XVE.
@@ -28,7 +28,8 @@ pub fn find<'a>(name: &str, mut known: impl Iterator<Item = &'a str> + Clone) ->
 pub fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>, lister: &str) -> anyhow::Error {
     let (name, fold) = (truncate(name, 80), folded(&truncate(name, 80)));
     let likeness = |other: &str| {
-        strsim::jaro_winkler(&fold, &folded(other)) + if folded(other).contains(&fold) { 0.5 } else { 0.0 }
+        strsim::normalized_damerau_levenshtein(&fold, &folded(other))
+            + if folded(other).contains(&fold) { 0.5 } else { 0.0 }
     };
     let nearest =
         known.map(|other| (likeness(other), other)).reduce(|best, next| if next.0 > best.0 { next } else { best });

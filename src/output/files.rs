@@ -65,3 +65,29 @@ pub fn spare(input: &Path, output: &Path) -> Result<()> {
     ensure!(!is_same, "{} is the input itself, which is never changed; choose another output", output.display());
     Ok(())
 }
+
+/// Refuses a file that another process is writing. A lock of our own would get in the way of SQLite's on NFS, so this
+/// looks through `/proc`, and sees only this user's processes on this machine.
+pub fn spare_if_in_use(path: &Path) -> Result<()> {
+    let Some(real) = fs::canonicalize(path).ok().filter(|real| real.is_file()) else { return Ok(()) };
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    // Such a link has the permissions with which its file is open.
+    let writes = |link: PathBuf| {
+        fs::read_link(&link).is_ok_and(|file| file == real)
+            && fs::symlink_metadata(link).is_ok_and(|link| !link.permissions().readonly())
+    };
+    let is_other = |process: &PathBuf| {
+        process
+            .file_name()
+            .and_then(|name| name.to_str()?.parse().ok())
+            .is_some_and(|pid: u32| pid != std::process::id())
+    };
+    let writer = entries(Path::new("/proc")).filter(is_other).find(|process| entries(&process.join("fd")).any(writes));
+    writer.map_or(Ok(()), |process| {
+        anyhow::bail!(
+            "process {} is writing {}; choose another output",
+            process.file_name().unwrap_or_default().display(),
+            path.display()
+        )
+    })
+}

@@ -113,9 +113,27 @@ test("a log's report opens on its counters", async () => {
     const canvas = await page.locator(".tracks canvas").boundingBox();
     const point = async (name, share) =>
       page.mouse.move(canvas.x + share * canvas.width, (await track(page, name).boundingBox()).y + 20);
-    await point("GpuBusy", 0.5);
+    await point("GpuBusy", 0.4);
     await shows(page, ".tip", "No reading of GpuBusy");
     await point("PState", 0.2);
     await shows(page, ".tip", "P2 PState");
+  });
+});
+
+test("a hardware set, with the GPU's contexts and topology", async () => {
+  const { url } = await start("serve", "--port", "0", "--fake", "-P", "0.1");
+  await visit(url, async (page) => {
+    await page.getByLabel("Find a counter").fill("pixels that");
+    await page.locator(".counters label", { hasText: "RasterizedPixels" }).click();
+    await reads(page, "RenderBasic · EuActive", "%");
+    await shows(page, ".track small", "per period");
+    await shows(page, "tbody tr", /0x10.*9\d\.\d%|0x10.*8\d\.\d%/);
+    assert.deepEqual([await page.locator(".slice i").count(), await page.locator(".slice .on").count()], [96, 80]);
+    const other = new AbortController();
+    await fetch(`${url}api/v1/stream?set=ComputeBasic`, { signal: other.signal });
+    await shows(page, ".warning", "Another client has switched GPU 0 to ComputeBasic");
+    await reads(page, "RenderBasic · EuActive", "unavailable");
+    other.abort();
+    await reads(page, "RenderBasic · EuActive", "%");
   });
 });

@@ -54,6 +54,7 @@ fn a_wrong_name_fails_with_the_nearest_and_spares_the_output() {
         ("-c Timestamp,Temprature", "did you mean Temperature?"),
         ("-m Basik", "did you mean Basic?"),
         ("--device 3", "no GPU 3"),
+        ("-c EuActive", "add -m RenderBasic"),
     ] {
         let run = sandbox.run(&format!("log --fake -o out.csv {arguments}"));
         assert!(run.code == Some(1) && run.err.contains(words), "{run:?}");
@@ -76,6 +77,35 @@ fn several_gpus_get_a_column() {
     let ask = "log --rootfs root -P 0.05 --samples 2 -c GpuBusy";
     assert_eq!(sandbox.run(ask).ok().out, "Gpu,GpuBusy\n0,5\n1,15\n0,5\n1,15\n");
     assert_eq!(sandbox.run(&format!("{ask} --device 1")).ok().out, "GpuBusy\n15\n15\n");
+}
+
+#[test]
+fn a_gpu_that_comes_later_is_logged_if_a_column_tells_it() {
+    let sandbox = Sandbox::new();
+    sandbox.card(0, "amdgpu", "gpu_busy_percent=5");
+    let [told, untold] = ["Gpu,GpuBusy", "GpuBusy"]
+        .map(|columns| sandbox.start(&format!("log --rootfs root -P 0.05 -f json -c {columns}")));
+    [&told, &untold].iter().for_each(|log| drop(log.line()));
+    sandbox.card(1, "amdgpu", "gpu_busy_percent=15");
+    told.until(|row| row["Gpu"] == 1 && row["GpuBusy"] == 15);
+    (0..130).for_each(|_| assert_eq!(untold.until(|_| true)["GpuBusy"], 5));
+    untold.signal("TERM");
+    assert!(untold.finish().err.contains("has appeared, and is not logged"));
+}
+
+#[test]
+fn a_stall_is_one_long_row_and_no_burst() {
+    let sandbox = Sandbox::new();
+    let log = sandbox.start("log --fake -P 0.3 -f json -c Timestamp,Duration");
+    log.line();
+    log.signal("STOP");
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    log.signal("CONT");
+    let long = log.until(|row| row["Duration"].as_i64() > Some(1_500_000_000));
+    let fourth = &[(); 4].map(|()| log.until(|_| true))[3];
+    assert!(fourth["Timestamp"].as_i64().unwrap() - long["Timestamp"].as_i64().unwrap() > 750_000_000);
+    log.signal("TERM");
+    assert!(log.finish().ok().err.contains("stood still"));
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod files;
 mod filters;
 mod findings;
 mod info;
+mod intel;
 mod log;
 mod names;
 mod pages;

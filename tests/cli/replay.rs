@@ -100,7 +100,7 @@ fn the_trace_commands_read_logs() {
     packed.write_all(text.as_bytes()).unwrap();
     sandbox.write("p.log.gz", packed.finish().unwrap());
 
-    let stats = sandbox.run("stats p.log.gz --interval 100ms --to 250ms -f json").json();
+    let stats = sandbox.run("stats p.log.gz --interval 100ms --to 200ms -f json").json();
     let busy = json!({ "device": 0, "name": "GpuBusy", "unit": "%", "samples": 3, "min": 10.0, "mean": 30.0, "max": 60.0, "states": null });
     assert_eq!(
         (&stats["reports"][0]["rows"][0], &stats["warnings"]),
@@ -119,6 +119,42 @@ fn the_trace_commands_read_logs() {
     sandbox.run("scrub t.log -o x").fails_with(&["t.log", "no captured environment"]);
     sandbox.play("t.sqlite", |_| {});
     sandbox.run("log --replay t.sqlite").fails_with(&["t.sqlite", "this is a trace"]);
+}
+
+#[test]
+fn a_reading_counts_for_the_period_before_it() {
+    let sandbox = Sandbox::new();
+    let rows = [
+        ("00.000", "100"),
+        ("01.000", "300"),
+        ("03.000", "300"),
+        ("03.500", "[N/A]"),
+        ("04.000", "10"),
+        ("05.000", "10"),
+    ];
+    sandbox.write(
+        "smi.csv",
+        rows.iter().fold("timestamp, power.draw [W]\n".to_owned(), |text, (time, watts)| {
+            text + &format!("2026/01/02 03:04:{time}, {watts}\n")
+        }),
+    );
+    let mean = |filters: &str| {
+        sandbox.run(&format!("stats smi.csv -f json{filters}")).json()["reports"][0]["rows"][0]["mean"]
+            .as_f64()
+            .unwrap()
+    };
+    assert_eq!(mean(""), (100.0 + 3.0 * 300.0 + 1.5 * 10.0) / 5.5);
+    assert_eq!(mean(" --from 2.5s --to 4s"), (300.0 + 10.0) / 2.0);
+    assert_eq!(sandbox.run("log --replay smi.csv -P 100 -c Power -N").ok().out, format!("{:.6}\n", mean("")));
+}
+
+#[test]
+fn a_recording_is_not_replaced_while_it_is_written() {
+    let sandbox = Sandbox::new();
+    let _first = sandbox.start("log --fake -P 0.05 -o run.gpusight");
+    eventually(|| (sandbox.run("log --replay run.gpusight").out.lines().count() > 1).then_some(()));
+    let second = sandbox.run("log --fake --samples 1 -o run.gpusight");
+    assert!(second.code == Some(1) && second.err.contains("is writing run.gpusight"), "{second:?}");
 }
 
 #[test]
@@ -146,6 +182,12 @@ fn nvidia_smi_as_people_save_it() {
             String::from_utf8_lossy(&variant)
         );
     }
+    sandbox.write("smi.csv", "power.draw [W]\n251.50\n[GPU is lost]\n250.00\n2");
+    let cut = sandbox.run("log --replay smi.csv -P 0 -c Gpu,Power -N").ok();
+    assert!(
+        cut.out == "0,251.5\n0,\n0,250\n" && cut.err.contains("being line 5") && cut.err.contains("[GPU is lost]"),
+        "{cut:?}"
+    );
     // Without an index, only the times tell that these are two GPUs.
     sandbox.write("smi.csv", clean.replace(" index,", "").replace(", 1,", ",").replace(", 0,", ","));
     assert_eq!(column(&sandbox, "smi.csv", "Gpu,GpuBusy"), ["0 10", "1 20", "0 30", "1 40"]);

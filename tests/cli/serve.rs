@@ -14,7 +14,7 @@ fn metric(server: &Served, name: &str) -> Option<f64> {
         .map(|line| line.rsplit(' ').next().unwrap().parse().unwrap())
 }
 
-fn samples(events: impl Iterator<Item = (String, Value)>) -> impl Iterator<Item = Value> {
+pub fn samples(events: impl Iterator<Item = (String, Value)>) -> impl Iterator<Item = Value> {
     events.filter(|event| event.0 == "sample").map(|event| event.1)
 }
 
@@ -95,6 +95,22 @@ fn a_log_outlives_its_server_and_shows_the_gap() {
     assert!([before, gap, after].map(|row| number(&row["Timestamp"])).is_sorted_by(|a, b| a < b));
     log.signal("INT");
     assert!(log.finish().ok().err.contains("reconnected"));
+}
+
+#[test]
+fn a_log_ends_when_its_server_stands_still_or_has_another_gpu() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve("--fake");
+    let port = server.port;
+    let [timed, open] = [" --duration 3", ""].map(|end| sandbox.start(&format!("log -p {port} -P 0.05 -f json{end}")));
+    [&timed, &open].iter().for_each(|log| drop(log.line()));
+    server.process.signal("STOP");
+    assert!(timed.finish().ok().err.contains("did not come in time"));
+    drop(server);
+    sandbox.card(0, "amdgpu", "");
+    let _other = Served::start(&mut sandbox.command(&format!("serve --rootfs root --port {port}")));
+    let ended = open.finish();
+    assert!(ended.code == Some(1) && ended.err.contains("another GPU as number 0"), "{ended:?}");
 }
 
 #[test]

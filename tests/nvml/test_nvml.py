@@ -214,6 +214,14 @@ class StandIn(unittest.TestCase):
             self.put("faults", f"nvmlInit_v2 -1 {code}")
             self.assertRegex(self.start([H100], "log").stderr.read(), f"no GPU was found.*{words}.*--fake")
 
+    def test_a_gpu_that_is_lost_from_the_start_keeps_its_number(self):
+        self.put("faults", "* 0 15")
+        log = self.start([H100, L40S], "log -P 0.05 -f json -c Name,Power")
+        self.assertIn("fallen off the bus", self.until(log, lambda row: row["Gpu"] == 0)["Note"])
+        self.assertEqual(self.until(log, lambda row: row["Gpu"] == 1)["Name"], "NVIDIA L40S")
+        self.put("faults", "")
+        self.until(log, lambda row: (row["Gpu"], row["Power"]) == (0, 631.95))
+
     def test_a_suspended_gpu_is_never_asked(self):
         def status(bus, text):
             self.put(f"sys/bus/pci/drivers/nvidia/0000:0{bus}:00.0/power/runtime_status", text)

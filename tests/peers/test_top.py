@@ -83,4 +83,4 @@ class Top(MachineCase):
 
     def test_log_has_units_on_a_terminal(self):
         self.tmux("send-keys", f"{BINARY} log --rootfs . --device 0 -P 0.1 --samples 1", "Enter")
-        self.shows(r"25\.0% +2\.00 GB +8\.00 GB +- +48\.0 °C +900 MHz")
+        self.shows(r"25\.0% +2\.00 GB +- +48\.0 °C +900 MHz")

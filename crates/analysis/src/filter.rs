@@ -93,6 +93,10 @@ impl Filter {
             .counters
             .retain(|counter| self.devices.is_empty() || counter.device.is_some_and(|id| self.devices.contains(&id)));
         for counter in &mut trace.counters {
+            if trace.about.counters_only {
+                counter.clip(window);
+                continue;
+            }
             let kept = counter.times.partition_point(|&t| t < window.start)
                 ..counter.times.partition_point(|&t| t <= window.end);
             (counter.times, counter.values) = (counter.times[kept.clone()].into(), counter.values[kept].into());

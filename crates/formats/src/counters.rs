@@ -35,7 +35,8 @@ impl Samples {
         }
     }
 
-    /// A trace with a counter for each metric that was ever read.
+    /// A trace with a counter for each metric that was ever read. A reading is put at the start of its period, since
+    /// a counter's value holds from its time on.
     pub fn into_trace(self, progress: &dyn Progress) -> Result<Trace, Error> {
         let mut trace = Trace { about: self.about, diagnostics: self.diagnostics, ..Trace::default() };
         (trace.about.made_up, trace.about.counters_only) = (self.catalog.origin.simulated, true);
@@ -53,24 +54,32 @@ impl Samples {
         trace.devices = self.catalog.gpus.iter().map(device).collect();
 
         progress.begin("reading", Some(self.count));
-        let mut before: Option<(i64, i64)> = None;
+        // Where each counter's last reading ends.
+        let mut ends = vec![i64::MIN; trace.counters.len()];
         for sample in self.rest {
             let sample = sample?;
             progress.advance(1);
-            let break_at =
-                before.map(|(time, duration)| time + duration).filter(|&end| end < sample.time_ns - sample.duration_ns);
             let of_gpus = sample.gpus.iter().flat_map(|gpu| gpu.sets.iter().map(|set| (Some(gpu.gpu.id), set)));
             for (device, readings) in of_gpus.chain([(None, &sample.host)]) {
                 let Some(&first) = firsts.get(&(device, Arc::as_ptr(&readings.set))) else { continue };
-                for (counter, reading) in trace.counters[first..].iter_mut().zip(&readings.values) {
-                    break_at.into_iter().for_each(|time| push(counter, time, f64::NAN));
-                    push(counter, sample.time_ns, *reading.as_ref().unwrap_or(&f64::NAN));
+                for ((counter, end), reading) in
+                    trace.counters[first..].iter_mut().zip(&mut ends[first..]).zip(&readings.values)
+                {
+                    if let Ok(value) = *reading {
+                        let start = (sample.time_ns - sample.duration_ns).max(*end);
+                        if start > *end {
+                            close(counter, *end);
+                        }
+                        counter.times.push(start);
+                        counter.values.push(value);
+                        *end = sample.time_ns;
+                    }
                 }
             }
-            before = Some((sample.time_ns, sample.duration_ns));
             trace.about.start_utc_ns = trace.about.start_utc_ns.or(sample.utc_ns.map(|utc| utc - sample.time_ns));
             trace.about.duration_ns = Some(sample.time_ns);
         }
+        trace.counters.iter_mut().zip(ends).for_each(|(counter, end)| close(counter, end));
         trace.counters.retain(|counter| !counter.times.is_empty());
         if trace.counters.is_empty() {
             let text = "the file holds no readings".into();
@@ -96,10 +105,10 @@ fn counters(device: Option<u32>, set: &MetricSet) -> impl Iterator<Item = Counte
     })
 }
 
-/// One NaN is enough for a whole time without readings.
-fn push(counter: &mut Counter, time: i64, value: f64) {
-    if !value.is_nan() || counter.values.last().is_some_and(|last| !last.is_nan()) {
+/// Ends the last reading, if there is one.
+fn close(counter: &mut Counter, time: i64) {
+    if !counter.times.is_empty() {
         counter.times.push(time);
-        counter.values.push(value);
+        counter.values.push(f64::NAN);
     }
 }

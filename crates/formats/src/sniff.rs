@@ -99,6 +99,10 @@ fn sniff_from(input: impl Read) -> Result<FileKind, Error> {
         None if text.starts_with(b"{") || text.starts_with(b"[") => {
             Err(Error::Foreign("this is JSON, as the PyTorch and ROCm profilers write"))
         }
+        None if text.starts_with(b"Timestamp,") => Err(Error::Unreadable(
+            "this looks like the CSV of `gpusight log`, which is for other programs; to plot or replay counters, record them with -o NAME.gpusight".into(),
+        )),
+        None if text.starts_with(b"# gpu") => Err(Error::Foreign("this is the output of `nvidia-smi dmon` or `pmon`")),
         None if text.starts_with(b"\"Kind\"") => Err(Error::Foreign("this is rocprofv3's CSV")),
         None => Err(Error::Foreign("this is not a trace")),
     }

@@ -115,6 +115,19 @@ pub struct Counter {
 }
 
 impl Counter {
+    /// Keeps the readings of this time. One that holds into it, or beyond it, is cut at its edge.
+    pub fn clip(&mut self, window: crate::Interval) {
+        let first = self.times.partition_point(|&time| time <= window.start).saturating_sub(1);
+        let end = self.times.partition_point(|&time| time < window.end).max(first);
+        let goes_on = end < self.times.len();
+        self.times = self.times[first..end].iter().map(|&time| time.max(window.start)).collect();
+        self.values = self.values[first..end].into();
+        if goes_on && self.values.last().is_some_and(|last| !last.is_nan()) {
+            self.times.push(window.end);
+            self.values.push(f64::NAN);
+        }
+    }
+
     /// The samples that are readings.
     pub fn readings(&self) -> impl Iterator<Item = (i64, f64)> + '_ {
         self.times.iter().copied().zip(self.values.iter().copied()).filter(|sample| !sample.1.is_nan())

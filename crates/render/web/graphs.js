@@ -124,7 +124,7 @@ export class Graphs {
 
   showAll() {
     const { times } = this.history;
-    const first = times[0] ?? 0;
+    const first = this.history.startOf(0);
     this.view = [first, Math.max(times.at(-1) ?? 0, first + LEAST_VIEW_NS)];
     this.redraw();
   }
@@ -159,7 +159,7 @@ export class Graphs {
   showReadings() {
     this.#follow();
     const { history, selection } = this;
-    const at = history.within([0, this.#hovered ?? this.view[1]])[1] - 1;
+    const at = history.touching([0, this.#hovered ?? this.view[1]])[1] - 1;
     for (const [position, { track }] of this.#rows.entries()) {
       if (track?.series === undefined) continue;
       const { key, counter } = this.#shown[track.series];
@@ -174,9 +174,10 @@ export class Graphs {
         (counter.labels.length ? "" : `${counter.kind === "total" ? "per period, " : ""}of ${reading(top, counter)}`);
       small.setAttribute("title", small.textContent);
       if (!selection || !column || counter.labels.length) continue;
-      const chosen = column.values.slice(...history.within(selection)).flatMap((one) => one ?? []);
+      const [first, end] = history.touching(selection);
+      const chosen = column.values.slice(first, end).flatMap((one) => one ?? []);
       big.textContent = chosen.length
-        ? `mean ${reading(chosen.reduce((a, b) => a + b) / chosen.length, counter)}`
+        ? `mean ${reading(history.mean(column.values, selection), counter)}`
         : "no reading";
       const range = () =>
         [Math.min, Math.max].map((pick) =>
@@ -192,10 +193,10 @@ export class Graphs {
   /** The value at the top of a graph: the most that the counter can be, or the most that shows. @param {number} series */
   #top(series) {
     const { key, counter } = this.#shown[series];
-    const [first, end] = this.history.within(this.view);
+    const [first, end] = this.history.touching(this.view);
     const values = this.history.columns.get(key)?.values ?? [];
     let top = counter.kind === "total" ? 0 : (counter.max ?? (counter.unit === "°C" ? 100 : 0));
-    for (let at = Math.max(first - 1, 0); at < end; at++) top = Math.max(top, values[at] ?? 0);
+    for (let at = first; at < end; at++) top = Math.max(top, values[at] ?? 0);
     return top;
   }
 
@@ -208,12 +209,16 @@ export class Graphs {
       const { view, selection, history } = this;
       /** @type {Map<number, Series>} */
       const series = new Map();
+      // A track's value holds from its time on, and a sample is of the period that ends with it.
+      const [first, end] = history.touching(view);
+      const time = [history.startOf(first), ...history.times.slice(first, end)];
       for (const { track } of this.#rows) {
         const values =
           track?.series === undefined ? undefined : history.columns.get(this.#shown[track.series].key)?.values;
         if (track?.series === undefined || !values) continue;
         track.range = [0, this.#top(track.series)];
-        series.set(track.series, { time: history.times, low: values, high: values, last: values });
+        const levels = [...values.slice(first, end), null];
+        series.set(track.series, { time, low: levels, high: levels, last: levels });
       }
       const [colours, loaded] = [theme(), { series, lanes: new Map(), labels: new Map() }];
       const scene = { rows: this.#rows, scroll: this.scroller.scrollTop, loaded, selection };

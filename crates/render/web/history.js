@@ -58,8 +58,7 @@ export class History {
     if (last && sample.time_ns + shift <= end) return false;
     this.#last = { sample, shift, came: performance.now() };
 
-    const held = Math.min(this.durations.at(-1) ?? 0, sample.duration_ns);
-    if (held > 0 && start + shift - end > 1.5 * sample.duration_ns) this.#row(end + held, 0, null);
+    if (last && start + shift - end > sample.duration_ns / 2) this.#row(start + shift, 0, null);
     this.#row(sample.time_ns + shift, sample.duration_ns, sample.utc_ns);
     this.#put(null, [catalog.host], sample.host);
     for (const gpu of sample.gpus) this.#put(gpu.id, catalog.gpus.find(({ id }) => id === gpu.id)?.sets ?? [], gpu);
@@ -95,10 +94,25 @@ export class History {
     }
   }
 
-  /** The positions of the first sample in a time, and of the one after the last. @param {Span} span @returns {Span} */
-  within([from, to]) {
+  /** When the period of a sample began. @param {number} at */
+  startOf(at) {
+    return this.times[at - 1] ?? (this.times[0] ?? 0) - (this.durations[0] ?? 0);
+  }
+
+  /** The positions of the first sample whose period touches a time, and of the one after the last. @param {Span} span @returns {Span} */
+  touching([from, to]) {
     const { times } = this;
-    return [partition(times.length, (at) => times[at] < from), partition(times.length, (at) => times[at] <= to)];
+    return [partition(times.length, (at) => times[at] <= from), partition(times.length, (at) => this.startOf(at) < to)];
+  }
+
+  /** The mean of a column's readings over a time. @param {(number | null)[]} values @param {Span} span */
+  mean(values, span) {
+    let [sum, covered] = [0, 0];
+    for (let [at, end] = this.touching(span); at < end; at++) {
+      const length = values[at] === null ? 0 : Math.min(this.times[at], span[1]) - Math.max(this.startOf(at), span[0]);
+      [sum, covered] = [sum + (values[at] ?? 0) * length, covered + length];
+    }
+    return sum / covered;
   }
 
   /** A row for each GPU of each sample, as `gpusight log` writes them. @param {Span | null} span All, if null. */
@@ -115,7 +129,7 @@ export class History {
       };
     });
     const lines = [["Timestamp", "Utc", "Gpu", ...titles].map(cell).join(",")];
-    for (let [at, end] = this.within(span ?? [-Infinity, Infinity]); at < end; at++) {
+    for (let [at, end] = this.touching(span ?? [-Infinity, Infinity]); at < end; at++) {
       const utc = this.utcs[at];
       const times = [Math.round(this.times[at]), utc === null ? "" : new Date(utc / 1e6).toISOString()];
       for (const { id, own } of gpus)

@@ -75,11 +75,14 @@ impl HostSensor {
                 (all > all_before).then(|| (100.0 * (busy - busy_before) / (all - all_before)).clamp(0.0, 100.0))
             };
             let loads: Vec<_> = now.iter().enumerate().map(load).collect();
+            // The first line is rounded on its own, and so may be above every CPU.
+            let busiest =
+                loads.iter().skip(1).flatten().copied().reduce(f64::max).map(|most| most.max(loads[0].unwrap_or(0.0)));
             let why = if now.is_empty() { "/proc/stat cannot be read" } else { "the CPUs' clocks have not moved" };
             self.before = now;
             let reading = |host: &Host| match host {
                 Host::CpuBusy => loads.first().copied().flatten().ok_or(why.into()),
-                Host::CpuBusiest => loads.iter().skip(1).flatten().copied().reduce(f64::max).ok_or(why.into()),
+                Host::CpuBusiest => busiest.ok_or(why.into()),
                 Host::HostMemoryUsed => memory(&self.root)[0].clone(),
             };
             Readings::new(&self.set, Host::ALL.iter().map(reading))

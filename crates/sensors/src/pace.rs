@@ -6,8 +6,8 @@ use gpusight_model::live::{Control, SECOND, Wish};
 
 /// Loads are differences between two readings, which say nothing if they are too close.
 const LEAST_HURRIED_NS: i64 = SECOND / 10;
-/// Samples that are late by up to so many periods are still all taken.
-const MOST_BEHIND: i64 = 10;
+/// Samples that are late by no more than this are still all taken.
+const MOST_BEHIND_NS: i64 = SECOND / 10;
 
 /// Keeps samples on the multiples of their period, so that they do not drift.
 pub(crate) struct Pacer {
@@ -15,11 +15,13 @@ pub(crate) struct Pacer {
     /// When the last sample was taken, and when it was due.
     last_ns: i64,
     due_ns: i64,
+    /// By how much it was late.
+    pub late_ns: i64,
 }
 
 impl Pacer {
     pub fn start() -> Self {
-        Self { start: Instant::now(), last_ns: 0, due_ns: 0 }
+        Self { start: Instant::now(), last_ns: 0, due_ns: 0, late_ns: 0 }
     }
 
     pub fn now_ns(&self) -> i64 {
@@ -37,7 +39,7 @@ impl Pacer {
         loop {
             let wish = Some(control.wish()).filter(|wish| !wish.stop)?;
             let period = wish.period_ns.max(1);
-            let behind = self.due_ns.max(self.now_ns() - MOST_BEHIND * period);
+            let behind = self.due_ns.max(self.now_ns() - MOST_BEHIND_NS);
             let regular = (behind / period + 1) * period;
             let is_urgent = wish.hurry || wish.sets != sets;
             let due = if is_urgent { regular.min(self.last_ns + LEAST_HURRIED_NS) } else { regular };
@@ -47,6 +49,7 @@ impl Pacer {
                 }
                 let since = self.last_ns;
                 self.last_ns = self.now_ns();
+                self.late_ns = self.last_ns - due.max(self.due_ns);
                 self.due_ns = if due == regular { due } else { self.last_ns };
                 return Some((wish, since, self.last_ns));
             }

@@ -51,13 +51,15 @@ pub(crate) struct Found {
     pub nodes: Vec<String>,
     /// `None` if it was suspended. It is then described as far as that can be done, and found again when it wakes.
     pub sensor: Option<Box<dyn Sensor>>,
+    /// Why there is no sensor, if it is awake. It is then tried again and again.
+    pub refusal: Option<Reason>,
     /// Whether its load is known only as the sum of its processes'.
     pub is_load_summed: bool,
 }
 
 impl Found {
     pub fn new(gpu: Gpu, sensor: Option<Box<dyn Sensor>>) -> Self {
-        Self { gpu, parent: None, device: None, nodes: Vec::new(), sensor, is_load_summed: false }
+        Self { gpu, parent: None, device: None, nodes: Vec::new(), sensor, refusal: None, is_load_summed: false }
     }
 }
 

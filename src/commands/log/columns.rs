@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use gpusight_model::Unit;
-use gpusight_model::live::{BASIC, Basic, Catalog, Gpu, GpuSample, Metric, Reading, Reason, Sample};
+use gpusight_model::live::{BASIC, Basic, Catalog, Gpu, GpuSample, Metric, MetricSet, Reading, Reason, Sample};
 
 use crate::live::names;
 
@@ -67,6 +67,8 @@ pub struct Choices {
     /// The counters of the chosen set, and all others that can stand beside them.
     of_set: Vec<Column>,
     beside: Vec<Column>,
+    /// The sets that would have to be asked for.
+    elsewhere: Vec<Arc<MetricSet>>,
     has_several_gpus: bool,
     is_basic: bool,
 }
@@ -94,7 +96,8 @@ impl Choices {
                     .push(Column::counter(&from.name, metric.clone())),
             }
         }
-        Self { of_set, beside, has_several_gpus: gpus.len() > 1, is_basic: set == BASIC }
+        let elsewhere = gpus.iter().flat_map(|gpu| &gpu.sets).filter(|other| other.on_request).cloned().collect();
+        Self { of_set, beside, elsewhere, has_several_gpus: gpus.len() > 1, is_basic: set == BASIC }
     }
 
     pub fn of_set(&self) -> &[Column] {
@@ -116,8 +119,14 @@ impl Choices {
         let found = of_set
             .or_else(|| names::find(name, known.clone()))
             .and_then(|found| all.iter().find(|column| column.metric.name == found));
-        let Column { metric, origin } =
-            found.cloned().ok_or_else(|| names::unknown("counter", name, known, "`-c list`"))?;
+        let Column { metric, origin } = found.cloned().ok_or_else(|| {
+            let has_it =
+                |set: &&Arc<MetricSet>| names::find(name, set.metrics.iter().map(|metric| &*metric.name)).is_some();
+            match self.elsewhere.iter().find(has_it) {
+                Some(set) => anyhow::anyhow!("{name} is a counter of the set {0}; add -m {0}", set.name),
+                None => names::unknown("counter", name, known, "`-c list`"),
+            }
+        })?;
         // It is headed as the user wrote it, so that a script gets the same header from every generation of hardware.
         Ok(Column { metric: Metric { name: name.into(), ..metric }, origin })
     }
@@ -146,7 +155,8 @@ impl Choices {
             names.iter().filter(|_| wanted).map(|&name| name.to_owned()).collect::<Vec<_>>()
         };
         let is_brief = is_for_people && self.is_basic;
-        let counters = self.of_set.iter().take(if is_brief { Basic::chosen(|_| false).len() } else { usize::MAX });
+        let is_main = |column: &&Column| Basic::MAIN.iter().any(|basic| basic.name() == column.metric.name);
+        let counters = self.of_set.iter().filter(|column| !is_brief || is_main(column));
         let of_host = self.beside.iter().filter(|column| column.metric.name == "CpuBusy" && self.is_basic);
         let names = [
             when(true, &["Timestamp"]),

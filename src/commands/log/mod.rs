@@ -13,7 +13,7 @@ use std::process::{self, ExitCode, Stdio};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use gpusight_model::live::{BASIC, Catalog, Gpu, Wish};
+use gpusight_model::live::{BASIC, Catalog, Gpu, SECOND, Wish};
 use gpusight_model::text::printable;
 use gpusight_model::units::counted;
 use gpusight_sensors::Family;
@@ -38,9 +38,10 @@ const LIST: &str = "list";
                         gpusight log -H jetson -o run.gpusight --duration 10min\n  gpusight log --replay tegrastats.log -P 0"
 )]
 pub struct Args {
-    /// Seconds for each row; with a replay or a server, 0 gives a row for each sample
-    #[arg(short = 'P', long, value_name = "SECONDS", default_value = "1", value_parser = live::period)]
-    pub period: i64,
+    /// Seconds for each row; with a replay or a server, 0 gives a row for each sample [default: 1, or 0 from a replay
+    /// into a recording]
+    #[arg(short = 'P', long, value_name = "SECONDS", value_parser = live::period)]
+    period: Option<i64>,
     /// The set of counters, or `list` [default: Basic, or the set of a replay]
     #[arg(short, long, value_name = "SET")]
     pub metric: Option<String>,
@@ -130,6 +131,29 @@ impl Args {
             .is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
     }
 
+    pub fn period_ns(&self) -> i64 {
+        let is_conversion = self.source.local.replay.is_some() && self.has_ending(&["gpusight"]);
+        self.period.unwrap_or(if is_conversion { 0 } else { SECOND })
+    }
+
+    /// Exits if the options do not go together.
+    fn check(&self) {
+        self.source.check_period(self.period_ns());
+        if !self.command.is_empty() && self.source.address().is_some_and(|address| !address.is_loopback()) {
+            wrong_usage(
+                "a command runs on this machine, so it can be followed only here or through a server on localhost",
+            );
+        }
+        let absolute =
+            |path: &Option<PathBuf>| std::path::absolute(path.as_ref()?).ok().filter(|path| !path.starts_with("/dev"));
+        if absolute(&self.output).is_some() && absolute(&self.output) == absolute(&self.child_output) {
+            wrong_usage("the rows and the command's output need a file each");
+        }
+        if self.has_ending(&["gz", "zst", "xz"]) {
+            wrong_usage("rows are written as they come, and are not compressed; pipe them through the compressor");
+        }
+    }
+
     fn style(&self) -> Style {
         let is_human = !self.no_human_units && self.output.is_none();
         match self.format {
@@ -179,9 +203,10 @@ impl Args {
             names::say_missing_sets(&gpus);
             return console::print(&sets()).map(|()| None);
         }
-        let set = names::set(&gpus, self.metric.as_deref().or(catalog.origin.set.as_deref()).unwrap_or(BASIC));
+        let set = names::set(&catalog.gpus, self.metric.as_deref().or(catalog.origin.set.as_deref()).unwrap_or(BASIC));
         let set = set.inspect_err(|_| drop(self.is_gputop.then(|| console::print(&sets()))))?;
         gpus.retain(|gpu| gpu.set(&set).is_some());
+        anyhow::ensure!(!gpus.is_empty(), "only other GPUs than those of --device have the set {set}");
         if self.is_gputop && self.device.is_empty() {
             // Its rows have no column for the GPU.
             gpus.truncate(1);
@@ -189,7 +214,7 @@ impl Args {
         let choices = Choices::new(catalog, &gpus, &set);
         if self.columns == [LIST] {
             let text = if self.is_gputop {
-                wrapper::list_columns(&choices, self.period)
+                wrapper::list_columns(&choices, self.period_ns())
             } else {
                 list_columns(&set, &choices)
             };
@@ -200,15 +225,13 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    args.source.check_period(args.period);
-    if !args.command.is_empty() && args.source.address().is_some_and(|address| !address.is_loopback()) {
-        wrong_usage("a command runs on this machine, so it can be followed only here or through a server on localhost");
-    }
+    args.check();
     let source = args.source.open(false)?;
     let catalog = source.catalog();
     args.is_gputop.then(|| wrapper::say_connected(&catalog));
     let Some((set, gpus, choices)) = args.choose(&catalog)? else { return Ok(ExitCode::SUCCESS) };
-    let (period_ns, is_live) = (args.period.min(args.duration.unwrap_or(i64::MAX)), args.source.local.replay.is_none());
+    let (period_ns, is_live) =
+        (args.period_ns().min(args.duration.unwrap_or(i64::MAX)), args.source.local.replay.is_none());
     let mut sink = args.sink(&choices, period_ns)?;
     args.is_gputop.then(|| wrapper::say_gpu(&gpus[0]));
 
@@ -222,17 +245,19 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         child.as_ref().map(|child| Family::new(args.source.local.root(), Some(child.pid), &mark)),
     );
 
-    // A GPU that comes later gets rows too, if there is a column to tell them by.
-    let is_open = args.device.is_empty()
-        && !args.is_gputop
-        && (args.columns.is_empty() && args.output.is_some() || gpus.len() > 1);
-    let devices = gpus.iter().map(|gpu| gpu.id).filter(|_| !is_open).collect();
-    let (duration_ns, samples, linger_ns) = (args.duration, args.samples, args.max_inactive_time);
-    let taken = Session { period_ns, set, devices, duration_ns, samples, linger_ns, is_live }.run(
-        &feed,
-        &mut *sink,
-        child.as_mut(),
-    );
+    let mut session = Session {
+        period_ns,
+        set,
+        devices: gpus.iter().map(|gpu| gpu.id).collect(),
+        known: catalog.gpus.iter().map(|gpu| gpu.id).collect(),
+        takes_new_gpus: args.device.is_empty() && sink.names_gpus(),
+        can_hurry: is_live && args.source.address().is_none(),
+        duration_ns: args.duration,
+        samples: args.samples,
+        linger_ns: args.max_inactive_time,
+        is_live,
+    };
+    let taken = session.run(&feed, &mut *sink, child.as_mut());
     feed.stop();
     let result = match taken {
         Ok(taken) => sink.finish().map(|()| taken),

@@ -1,6 +1,7 @@
 //! A log's rows as text: aligned for people, CSV, JSON lines, or as gputop-wrapper laid them out.
 
 use anyhow::Result;
+use gpusight_model::Unit;
 use gpusight_model::live::{GpuSample, Kind, Sample};
 use gpusight_model::text::printable;
 use serde_json::{Value, json};
@@ -37,6 +38,8 @@ impl Rows {
             (Origin::Gpu, _) => 0,
             (Origin::Name, _) => 24,
             (_, Kind::Flags) => 18,
+            _ if is_human && matches!(column.metric.unit, Unit::Percent | Unit::Watts) => 7,
+            _ if is_human && matches!(column.metric.unit, Unit::Count(_)) => 15,
             _ if is_human => 9,
             _ => 13,
         };

@@ -18,8 +18,13 @@ pub struct Session {
     pub period_ns: i64,
     /// The set that was asked for.
     pub set: String,
-    /// The GPUs that were asked for, or none for all.
+    /// The GPUs to log, and all that there were at the start.
     pub devices: Vec<u32>,
+    pub known: Vec<u32>,
+    /// Whether a GPU that comes later is logged too, which takes a column that tells it from the others.
+    pub takes_new_gpus: bool,
+    /// Whether the source can close its period early.
+    pub can_hurry: bool,
     pub duration_ns: Option<i64>,
     pub samples: Option<u64>,
     /// How long to wait for a last row once the command has ended.
@@ -45,8 +50,23 @@ impl Session {
         }
     }
 
+    fn choose_gpus(&mut self, sample: &mut Sample) {
+        for gpu in sample.gpus.iter().map(|measured| &measured.gpu).filter(|gpu| gpu.set(&self.set).is_some()) {
+            if !self.known.contains(&gpu.id) {
+                self.known.push(gpu.id);
+                self.devices.extend(self.takes_new_gpus.then_some(gpu.id));
+                console::note(&format!(
+                    "{} has appeared, and is {}logged",
+                    gpu.title(),
+                    if self.takes_new_gpus { "" } else { "not " }
+                ));
+            }
+        }
+        sample.gpus.retain(|measured| self.devices.contains(&measured.gpu.id));
+    }
+
     /// Returns how many samples it has taken.
-    pub fn run(&self, feed: &Feed, sink: &mut dyn Sink, mut child: Option<&mut Child>) -> Result<u64> {
+    pub fn run(&mut self, feed: &Feed, sink: &mut dyn Sink, mut child: Option<&mut Child>) -> Result<u64> {
         let mut end = self.duration_ns.filter(|_| self.is_live).map(|duration| after(duration + START_NS));
         let (mut taken, mut start_ns, mut is_last) = (0, None, false);
         loop {
@@ -55,6 +75,7 @@ impl Session {
             }
             let Some(event) = feed.next(end.into_iter().chain(sink.due()).min()) else {
                 if end.is_some_and(|end| end <= Instant::now()) {
+                    console::warning("the last samples did not come in time, so the log ends early");
                     return Ok(taken);
                 }
                 continue;
@@ -63,10 +84,7 @@ impl Session {
             match event {
                 Event::Sample(mut sample) => {
                     sample.notices.iter().for_each(|notice| console::warning(notice));
-                    sample.gpus.retain(|gpu| {
-                        gpu.gpu.set(&self.set).is_some()
-                            && (self.devices.is_empty() || self.devices.contains(&gpu.gpu.id))
-                    });
+                    self.choose_gpus(&mut sample);
                     if taken == 0 {
                         self.check_first(&sample)?;
                     }
@@ -83,7 +101,9 @@ impl Session {
                     {
                         return Ok(taken);
                     }
-                    end = left.filter(|_| self.is_live).map(|left| after(left + self.period_ns / 2 + GRACE_NS));
+                    if !sample.is_gap {
+                        end = left.filter(|_| self.is_live).map(|left| after(left + self.period_ns / 2 + GRACE_NS));
+                    }
                 }
                 Event::Ended(result) => return result.map(|()| taken),
                 Event::Exited(_) => {
@@ -93,6 +113,10 @@ impl Session {
                 }
                 // A command that is told to end may take its time, which is worth logging.
                 Event::Signal(_) if child.as_ref().is_some_and(|child| child.is_running()) => {}
+                Event::Signal(_) if self.can_hurry && !is_last => {
+                    feed.control.change(|wish| wish.hurry = true);
+                    (is_last, end) = (true, Some(after(START_NS)));
+                }
                 Event::Signal(_) => return Ok(taken),
                 Event::Input(_) => {}
             }

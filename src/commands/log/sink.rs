@@ -18,6 +18,11 @@ pub trait Sink {
     /// Takes a sample, and returns whether anyone still reads.
     fn add(&mut self, sample: &Sample) -> Result<bool>;
 
+    /// Whether it tells which GPU a reading is of.
+    fn names_gpus(&self) -> bool {
+        true
+    }
+
     /// When [`Sink::flush`] must be called next.
     fn due(&self) -> Option<Instant> {
         None
@@ -96,6 +101,10 @@ impl Text {
 }
 
 impl Sink for Text {
+    fn names_gpus(&self) -> bool {
+        self.rows.columns.iter().any(|column| column.origin == Origin::Gpu)
+    }
+
     fn add(&mut self, sample: &Sample) -> Result<bool> {
         let mut text = String::new();
         for gpu in &sample.gpus {
@@ -118,7 +127,8 @@ impl Sink for Text {
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {
-        self.write("").map(drop)
+        let would_destroy = self.output.is_none() && self.path.as_ref().is_some_and(|path| path.exists());
+        if would_destroy { Ok(()) } else { self.write("").map(drop) }
     }
 }
 
@@ -130,6 +140,7 @@ pub struct Recording {
 
 impl Recording {
     pub fn new(path: &Path) -> Result<Self> {
+        files::spare_if_in_use(path)?;
         files::check_writable(path).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Self { path: path.into(), recorder: None })
     }
@@ -147,7 +158,11 @@ impl Recording {
     }
 
     fn failure(&self) -> String {
-        let kept = if self.recorder.is_some() { "; it holds all but the last second" } else { "" };
+        let kept = if self.recorder.is_some() {
+            " any more (unless it was moved or replaced, it holds all but the last second)"
+        } else {
+            ""
+        };
         format!("cannot write {}{kept}", self.path.display())
     }
 }

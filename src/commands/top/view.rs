@@ -82,7 +82,13 @@ fn gpu_table(frame: &mut Frame<'_>, area: Rect, state: &State, sample: &Sample) 
         if is_chosen { row.bold() } else { row }
     };
     let first = (state.gpu + 2).saturating_sub(area.height.into());
-    let header = cells(["GPU", "NAME", "BUSY", "MEMORY", "POWER", "TEMP", "CLOCK"].map(String::from)).reversed();
+    let fitting = usize::from(area.height).saturating_sub(1);
+    let name = if fitting < sample.gpus.len() {
+        format!("NAME ({fitting} of {}; Tab)", sample.gpus.len())
+    } else {
+        "NAME".into()
+    };
+    let header = cells(["GPU", &name, "BUSY", "MEMORY", "POWER", "TEMP", "CLOCK"].map(String::from)).reversed();
     let widths = [Length(3), Fill(1), Length(6), Length(15), Length(7), Length(8), Length(8)];
     frame.render_widget(Table::new(sample.gpus.iter().enumerate().skip(first).map(row), widths).header(header), area);
 }

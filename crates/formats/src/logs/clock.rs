@@ -25,14 +25,17 @@ impl Stamp {
     }
 
     /// A local time is taken to be this machine's.
-    fn utc_ns(self) -> Option<i64> {
+    fn utc_ns(self, zone: &TimeZone) -> Option<i64> {
         if !self.is_local {
             return Some(self.ns);
         }
         let shown = TimeZone::UTC.to_datetime(jiff::Timestamp::from_nanosecond(self.ns.into()).ok()?);
-        TimeZone::system().to_timestamp(shown).ok()?.as_nanosecond().try_into().ok()
+        zone.to_timestamp(shown).ok()?.as_nanosecond().try_into().ok()
     }
 }
+
+/// Lines that are further apart are of two runs of the logger.
+const LONGEST_INTERVAL_NS: i64 = 86_400 * SECOND;
 
 /// The times of a log's samples.
 pub(super) struct Clock {
@@ -40,7 +43,8 @@ pub(super) struct Clock {
     pub times: Vec<i64>,
     /// The usual time between two.
     pub interval_ns: i64,
-    pub start_utc_ns: Option<i64>,
+    /// Each since 1970, where its line tells.
+    pub utcs: Vec<Option<i64>>,
     pub warnings: Vec<String>,
     pub notices: Vec<String>,
 }
@@ -66,19 +70,22 @@ fn spread(stamps: &mut [Option<i64>]) {
 impl Clock {
     /// `interval_ns` is what the user says lies between lines that have no stamp.
     pub fn of(stamps: &[Option<Stamp>], interval_ns: Option<i64>) -> Self {
-        let first = stamps.iter().flatten().next();
-        let comparable = |stamp: &Stamp| first.is_some_and(|first| first.is_local == stamp.is_local);
+        // Times of the two kinds cannot be compared, so the rarer kind is left out.
+        let count = |is_local| stamps.iter().flatten().filter(|stamp| stamp.is_local == is_local).count();
+        let (is_local, has_times) = (count(true) > count(false), stamps.iter().any(Option::is_some));
+        let comparable = |stamp: &Stamp| stamp.is_local == is_local;
         let mut known: Vec<_> = stamps.iter().map(|stamp| stamp.filter(comparable).map(|stamp| stamp.ns)).collect();
         if known.iter().flatten().all(|ns| ns % SECOND == 0) {
             spread(&mut known);
         }
         let steps: Vec<_> = known.windows(2).map(|pair| Some(pair[1]? - pair[0]?)).collect();
-        let measured = median(steps.iter().flatten().copied().filter(|&step| step > 0).collect());
+        let measured =
+            median(steps.iter().flatten().copied().filter(|step| (1..=LONGEST_INTERVAL_NS).contains(step)).collect());
         let usual = measured.or(interval_ns).unwrap_or(SECOND);
 
         let (mut times, mut time, mut before) = (Vec::with_capacity(known.len()), -usual, None);
         let (mut unstamped, mut backwards) = (0, 0);
-        for stamp in known {
+        for &stamp in &known {
             let since = stamp.zip(before).map(|(stamp, (earlier, its_time))| its_time + (stamp - earlier) - time);
             unstamped += usize::from(stamp.is_none());
             backwards += usize::from(since.is_some_and(|since: i64| since < 0));
@@ -90,7 +97,7 @@ impl Clock {
         let (mut warnings, mut notices) = (Vec::new(), Vec::new());
         if unstamped > 0 && stamps.len() > 1 && (measured.is_some() || interval_ns.is_none()) {
             let remedy = if measured.is_none() { "; --interval says otherwise" } else { "" };
-            let which = if first.is_none() {
+            let which = if !has_times {
                 "the log's samples have no times".into()
             } else {
                 format!("no time is given for {}", counted(unstamped, "sample"))
@@ -103,13 +110,17 @@ impl Clock {
                 counted(backwards, "time")
             ));
         }
-        if first.is_some_and(|first| first.is_local) {
+        if measured.is_some() && interval_ns.is_some() {
+            notices.push("the log has its own times, so --interval is not used".into());
+        }
+        if is_local {
             notices.push(
                 "the log names no time zone, so its times are taken to be in this machine's (TZ sets another)".into(),
             );
         }
-        let anchor = stamps.iter().zip(&times).find_map(|(stamp, time)| Some(stamp.as_ref()?.utc_ns()? - time));
-        Self { times, interval_ns: usual, start_utc_ns: anchor, warnings, notices }
+        let zone = TimeZone::system();
+        let utcs = known.into_iter().map(|ns| Stamp { ns: ns?, is_local }.utc_ns(&zone)).collect();
+        Self { times, interval_ns: usual, utcs, warnings, notices }
     }
 }
 

@@ -168,7 +168,7 @@ impl Table {
             Ok(Sample {
                 catalog: shared.clone(),
                 time_ns,
-                utc_ns: clock.start_utc_ns.map(|start| start + time_ns),
+                utc_ns: clock.utcs[at],
                 duration_ns,
                 host: self.readings(&shared.host, &host_keys, at),
                 gpus: gpus.iter().map(measured).collect(),

@@ -146,7 +146,10 @@ impl Definitions {
             let step = match reader.read_event() {
                 Ok(Event::Start(element)) => definitions.add(&element, depth).map(|()| depth += 1),
                 Ok(Event::Empty(element)) => definitions.add(&element, depth),
-                Ok(Event::End(_)) => Ok(depth -= 1),
+                Ok(Event::End(_)) => {
+                    depth -= 1;
+                    Ok(())
+                }
                 Ok(Event::Eof) if depth > 0 => Err("it ends before its elements do".into()),
                 Ok(Event::Eof) if definitions.sets.is_empty() => Err("it defines no set of Intel's counters".into()),
                 Ok(Event::Eof) => break,

@@ -73,6 +73,9 @@ impl Basic {
     /// The first so many are in every GPU's set, even where they cannot be read.
     const REQUIRED: usize = 6;
 
+    /// Those of them that change, which show where there is little room.
+    pub const MAIN: [Self; 5] = [Self::GpuBusy, Self::MemoryUsed, Self::Power, Self::Temperature, Self::CoreClock];
+
     /// Its description.
     pub fn metric(self) -> Metric {
         let (kind, labels) = match self {

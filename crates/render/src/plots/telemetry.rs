@@ -7,7 +7,7 @@ use gpusight_model::{Counter, Interval, Trace, Unit};
 use super::page::{MARGIN, Page, WIDTH, at_time};
 use crate::axis::time_ticks;
 use crate::colour::{BAND, BLUE, GRID, ORANGE, PALE_BLUE};
-use crate::scene::{Align, Marker, Rect, Scene, Style, snap};
+use crate::scene::{Align, Rect, Scene, Style, snap};
 
 const LEFT: f32 = MARGIN + 290.0;
 const NAME_WIDTH: f32 = 215.0;
@@ -82,13 +82,6 @@ impl Strips {
         }
         placed()
             .for_each(|(x, [low, high])| scene.rect(Rect::new(x, y(high) - 0.5, 1.0, y(low) - y(high) + 1.5), BLUE));
-        if counter.times.len() * 12 < columns.len() {
-            scene.markers(
-                Marker::Dot(2.5),
-                counter.readings().map(|(time, value)| [at_time(area, self.window, time), y(value)]).collect(),
-                BLUE,
-            );
-        }
         scene.text(area.x - 8.0, area.y + 5.0, Align::Right, Style::SMALL, &show(top));
         scene.text(area.x - 8.0, area.bottom() - 5.0, Align::Right, Style::SMALL, &show(bottom));
     }
@@ -113,9 +106,7 @@ impl Strips {
         self.page.heading(title, "");
         let (top, mut constants) = (self.page.y, Vec::new());
         for &(counter, levels) in counters {
-            let is_main = Basic::chosen(|_| false)
-                .iter()
-                .any(|&basic| basic.name() == counter.name && basic != Basic::MemoryTotal);
+            let is_main = Basic::MAIN.iter().any(|basic| basic.name() == counter.name);
             if levels.min == levels.max && !is_main {
                 constants.push(format!(
                     "{} {}",
@@ -176,7 +167,9 @@ pub(super) fn telemetry(trace: &Trace, name: &str) -> Option<Scene> {
         Interval::new(extent.start - 500_000_000, extent.end + 500_000_000)
     };
     let mut strips = Strips { page: Page::new("Counters", name), window, drawn: 0 };
-    strips.page.caption("A reading holds until the next. Where a strip is empty, there was none.");
+    strips
+        .page
+        .caption("A reading is drawn over the period that ends with it. Where a strip is empty, there was none.");
     let owners = trace.devices.iter().map(|device| (Some(device.id), device.title())).chain([(None, "Host".into())]);
     for (owner, title) in owners {
         let own = trace.counters.iter().filter(|counter| counter.device == owner);

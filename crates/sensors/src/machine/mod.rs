@@ -8,6 +8,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use gpusight_model::live::{Catalog, Control, Failure, Origin, SECOND, Sample, Source};
 
+use gpusight_model::units::duration;
+
 use self::slot::{HANGS, Slot};
 use crate::discover::{Discovery, NoGpu, Search};
 use crate::drm::{self, Clients, Known, Usages};
@@ -75,6 +77,9 @@ impl Machine {
         for found in found {
             let position = |address: &str| self.slots.iter().position(|slot| slot.gpu.address == address);
             let at = position(&found.gpu.address).unwrap_or(self.slots.len());
+            if found.refusal.is_some() && self.slots.get(at).is_some_and(|slot| slot.absence == found.refusal) {
+                continue;
+            }
             let parent = found.parent.as_deref().and_then(position).map(|parent| parent as u32);
             self.slots.splice(at..self.slots.len().min(at + 1), [Slot::new(found, at as u32, parent)]);
             let gpus = self.slots.iter().map(|slot| slot.gpu.clone()).collect();
@@ -139,6 +144,12 @@ impl Source for Machine {
         else {
             return Ok(None);
         };
+        if let Some(late) =
+            self.pacer.as_ref().map(|pacer| pacer.late_ns).filter(|&late| late > wish.period_ns.max(SECOND / 2))
+        {
+            self.notices
+                .push(format!("a sample is {} late, since this process or the machine stood still", duration(late)));
+        }
         let sample = self.sample(time_ns, since_ns, wish.sets, PATIENCE);
         Ok(Some(Sample { notices: std::mem::take(&mut self.notices), ..sample }))
     }

@@ -22,16 +22,17 @@ pub(super) struct Slot {
     device: Option<PathBuf>,
     is_load_summed: bool,
     worker: Option<Worker<Ask, Measured>>,
+    refusal: Option<Reason>,
     /// Why it is left alone just now.
     pub absence: Option<Reason>,
 }
 
 impl Slot {
     pub fn new(found: Found, id: u32, parent: Option<u32>) -> Self {
-        let Found { gpu, device, nodes, sensor, is_load_summed, .. } = found;
+        let Found { gpu, device, nodes, sensor, refusal, is_load_summed, .. } = found;
         let worker = sensor.map(|mut sensor| Worker::start(move |ask| sensor.read(&ask)));
-        let absence = worker.is_none().then_some(SUSPENDED);
-        Self { gpu: Arc::new(Gpu { id, parent, ..gpu }), nodes, device, is_load_summed, worker, absence }
+        let absence = worker.is_none().then(|| refusal.clone().unwrap_or(SUSPENDED));
+        Self { gpu: Arc::new(Gpu { id, parent, ..gpu }), nodes, device, is_load_summed, worker, refusal, absence }
     }
 
     /// Looks whether it is there and awake.
@@ -43,13 +44,13 @@ impl Slot {
                 self.worker = None;
                 Some(GONE)
             }
-            _ => self.worker.is_none().then_some(WAKING),
+            _ => self.worker.is_none().then(|| self.refusal.clone().unwrap_or(WAKING)),
         };
     }
 
     /// Whether it must be found anew.
     pub fn is_back(&self) -> bool {
-        self.absence == Some(WAKING)
+        self.absence == Some(WAKING) || self.absence.is_some() && self.absence == self.refusal
     }
 
     pub fn ask(&mut self, time_ns: i64, since_ns: i64, wanted: &[String]) {

@@ -82,7 +82,9 @@ impl Sensor for NvidiaGpu {
             true => Err("they are listed with the MIG instances".into()),
             false => self.processes.read(&self.device, ask.time_ns),
         };
+        let note = read(Basic::GpuBusy).err().filter(|&error| error == Error::LOST).map(Reason::from);
         Measured {
+            note,
             sets: [readings].into_iter().chain(gpm).collect(),
             processes: Some(processes),
             ..Measured::default()

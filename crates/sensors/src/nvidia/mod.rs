@@ -37,18 +37,17 @@ pub(crate) struct Nvidia {
     library: PathBuf,
     /// `None` until it is needed.
     nvml: Option<Result<Nvml, Reason>>,
-    has_listed: bool,
-    /// Those that NVML has given, with their addresses.
-    devices: Vec<(String, Device)>,
+    /// Whether NVML was asked for all its GPUs. That is not done while one sleeps, and they are then asked for by address.
+    has_listed: Option<bool>,
+    /// Each with its address, and its index if it was listed. One that NVML refuses keeps its place.
+    devices: Vec<(String, Option<u32>, Result<Device, Reason>)>,
     integrated: Option<Device>,
-    /// Why some could not be had.
-    failures: Vec<String>,
 }
 
 impl Nvidia {
     pub fn new(library: Option<PathBuf>) -> Self {
         let library = library.unwrap_or(LIBRARY.into());
-        Self { library, nvml: None, has_listed: false, devices: Vec::new(), integrated: None, failures: Vec::new() }
+        Self { library, nvml: None, has_listed: None, devices: Vec::new(), integrated: None }
     }
 
     fn nvml(&mut self) -> Option<Nvml> {
@@ -56,44 +55,67 @@ impl Nvidia {
     }
 
     /// Asks NVML for all its GPUs, which in a container may be fewer than sysfs shows.
-    fn list(&mut self, is_jetson: bool) {
+    fn list(&mut self, bound: &[PathBuf], is_jetson: bool) {
         let Some(nvml) = self.nvml() else { return };
-        for index in 0..nvml.count().unwrap_or(0) {
-            match nvml.by_index(index) {
-                Ok(device)
-                    if is_jetson && device.name().is_ok_and(|name| INTEGRATED.iter().any(|own| name.contains(own))) =>
-                {
-                    self.integrated = Some(device);
-                }
-                Ok(device) => {
-                    let own =
-                        device.address().ok().filter(|address| self.devices.iter().all(|other| other.0 != *address));
-                    self.devices.push((own.unwrap_or(format!("nvml-{index}")), device));
-                }
-                Err(error) => self.failures.push(format!("NVIDIA's GPU {index} is left out: {}", Reason::from(error))),
+        let count = nvml.count().unwrap_or(0);
+        for index in 0..count {
+            let device = nvml.by_index(index).map_err(Reason::from);
+            let is_own =
+                |device: &Device| device.name().is_ok_and(|name| INTEGRATED.iter().any(|own| name.contains(own)));
+            if is_jetson && device.as_ref().is_ok_and(is_own) {
+                self.integrated = device.ok();
+                continue;
             }
+            let by_order = || {
+                bound.get(index as usize).filter(|_| bound.len() == count as usize).map(|folder| sysfs::name(folder))
+            };
+            let address = device.as_ref().ok().and_then(|device| device.address().ok()).or_else(by_order);
+            let address = address.filter(|address| self.devices.iter().all(|other| other.0 != *address));
+            self.devices.push((address.unwrap_or(format!("nvml-{index}")), Some(index), device));
+        }
+    }
+
+    /// Gets the handles of the GPUs that are `wanted`, and awake.
+    fn refresh(&mut self, bound: &[PathBuf], asleep: &[&PathBuf], is_jetson: bool, wanted: &dyn Fn(&str) -> bool) {
+        if self.has_listed.is_none() && *self.has_listed.insert(asleep.is_empty()) {
+            return self.list(bound, is_jetson);
+        }
+        let is_due = |address: &str| wanted(address) && asleep.iter().all(|folder| !folder.ends_with(address));
+        let listed = self.devices.iter().map(|known| (known.0.clone(), known.1));
+        let of_sysfs = bound.iter().map(|folder| (sysfs::name(folder), None));
+        let all: Vec<_> = if self.has_listed == Some(true) { listed.collect() } else { of_sysfs.collect() };
+        for (address, index) in all.into_iter().filter(|(address, _)| is_due(address)) {
+            let Some(nvml) = self.nvml() else { return };
+            let device = index.map_or_else(|| nvml.by_address(&address), |index| nvml.by_index(index));
+            self.devices.retain(|known| known.0 != address);
+            self.devices.push((address, index, device.map_err(Reason::from)));
         }
     }
 
     /// The GPUs and the MIG instances whose addresses are `wanted`.
     pub fn find(&mut self, root: &Path, is_jetson: bool, wanted: &dyn Fn(&str) -> bool) -> (Vec<Found>, Vec<Found>) {
         let bound = bound(root);
-        let (asleep, awake): (Vec<_>, Vec<_>) = bound.iter().partition(|folder| sysfs::is_suspended(folder));
-        if !std::mem::replace(&mut self.has_listed, true) && asleep.is_empty() {
-            self.list(is_jetson);
-        } else {
-            for address in awake.into_iter().map(|folder| sysfs::name(folder)).filter(|address| wanted(address)) {
-                self.devices.retain(|known| known.0 != address);
-                let device = self.nvml().and_then(|nvml| nvml.by_address(&address).ok());
-                self.devices.extend(device.map(|device| (address, device)));
-            }
-        }
+        let asleep: Vec<_> = bound.iter().filter(|folder| sysfs::is_suspended(folder)).collect();
+        self.refresh(&bound, &asleep, is_jetson, wanted);
 
         let folder_of = |address: &str| bound.iter().find(|folder| folder.ends_with(address)).cloned();
         let (mut gpus, mut instances) = (Vec::new(), Vec::new());
-        for (address, device) in
+        let unread_at = |address: &str| {
+            let name = folder_of(address)
+                .and_then(|folder| drm::pci_id(&folder))
+                .map_or("NVIDIA GPU".into(), |id| product::name(root, id));
+            Found { device: folder_of(address), ..Found::new(unread(name, address.into()), None) }
+        };
+        for (address, _, device) in
             self.devices.iter().filter(|known| asleep.iter().all(|folder| !folder.ends_with(&known.0)))
         {
+            let device = match device {
+                Ok(device) => device,
+                Err(why) => {
+                    gpus.extend(wanted(address).then(|| Found { refusal: Some(why.clone()), ..unread_at(address) }));
+                    continue;
+                }
+            };
             let is_split = device.is_mig_enabled();
             let describe = |device: &Device, role, address: String| {
                 let name = device.name().unwrap_or("NVIDIA GPU".into());
@@ -114,10 +136,13 @@ impl Nvidia {
                 }
             }
         }
-        for folder in asleep.into_iter().filter(|folder| wanted(&sysfs::name(folder))) {
-            let name = drm::pci_id(folder).map_or("NVIDIA GPU".into(), |id| product::name(root, id));
-            gpus.push(Found { device: Some(folder.clone()), ..Found::new(unread(name, sysfs::name(folder)), None) });
-        }
+        gpus.extend(
+            asleep
+                .iter()
+                .map(|folder| sysfs::name(folder))
+                .filter(|address| wanted(address))
+                .map(|address| unread_at(&address)),
+        );
         // NVML's own order is that of the addresses too.
         gpus.sort_by_key(|found| bound.iter().position(|folder| Some(folder) == found.device.as_ref()));
         (gpus, instances)
@@ -132,7 +157,7 @@ impl Nvidia {
     pub fn state(&self) -> String {
         match &self.nvml {
             Some(Err(reason)) => reason.to_string(),
-            _ => self.failures.first().cloned().unwrap_or("NVML lists none".into()),
+            _ => "NVML lists none".into(),
         }
     }
 
@@ -140,7 +165,7 @@ impl Nvidia {
     pub fn complaint(&self, root: &Path) -> Option<String> {
         match &self.nvml {
             Some(Err(reason)) if !bound(root).is_empty() => Some(format!("NVIDIA's GPUs are left out: {reason}")),
-            _ => Some(self.failures.join("; ")).filter(|text| !text.is_empty()),
+            _ => None,
         }
     }
 }

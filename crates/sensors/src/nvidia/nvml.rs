@@ -23,6 +23,7 @@ pub(crate) struct Error(u32);
 impl Error {
     pub const NOT_SUPPORTED: Self = Self(3);
     pub const NOT_FOUND: Self = Self(6);
+    pub const LOST: Self = Self(15);
     const TOO_SMALL: Self = Self(7);
     const NO_FUNCTION: Self = Self(13);
 

@@ -12,7 +12,7 @@ use gpusight_model::text::truncate;
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
 /// The server says something every two seconds.
-const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+const LONGEST_SILENCE: Duration = Duration::from_secs(6);
 /// A wait for the server ends so often, to see whether it is still wanted.
 const SLICE: Duration = Duration::from_millis(100);
 /// Far more than the catalog of a machine with many GPUs.
@@ -70,12 +70,14 @@ impl fmt::Display for Address {
 pub(super) enum Error {
     #[error("{0}; is `gpusight serve` running there, and listening on that address?")]
     Unreachable(#[from] io::Error),
-    #[error("it wants another token; give the server's with --token-file or GPUSIGHT_TOKEN")]
+    #[error("it wants its token; give that with --token-file or GPUSIGHT_TOKEN")]
     Token,
     #[error("it answers with status {0}: {1}")]
     Refused(u16, String),
     #[error("it does not answer as `gpusight serve` does")]
     Foreign,
+    #[error("it has come back with another GPU as number {0}, whose readings would be taken for the first one's")]
+    OtherGpu(u32),
 }
 
 /// The body of an answer.
@@ -86,8 +88,13 @@ pub(super) struct Lines {
 }
 
 impl Lines {
-    /// `target` is already encoded.
-    pub fn get(address: &Address, token: Option<&str>, target: &str) -> Result<Self, Error> {
+    /// `target` is already encoded. It waits only as long as the answer `is_wanted`.
+    pub fn get(
+        address: &Address,
+        token: Option<&str>,
+        target: &str,
+        is_wanted: &dyn Fn() -> bool,
+    ) -> Result<Self, Error> {
         let mut tries = (&*address.host, address.port)
             .to_socket_addrs()?
             .map(|to| TcpStream::connect_timeout(&to, CONNECT_PATIENCE));
@@ -99,15 +106,15 @@ impl Lines {
 
         let mut lines = Self { reader: BufReader::new(stream), partial: Vec::new(), heard: Instant::now() };
         let status = lines
-            .wait()?
+            .wait(is_wanted)?
             .strip_prefix("HTTP/")
             .and_then(|line| line.split(' ').nth(1)?.parse().ok())
             .ok_or(Error::Foreign)?;
-        while !lines.wait()?.is_empty() {}
+        while !lines.wait(is_wanted)?.is_empty() {}
         match status {
             200 => Ok(lines),
             401 => Err(Error::Token),
-            _ => Err(Error::Refused(status, truncate(&lines.wait().unwrap_or_default(), 200).into())),
+            _ => Err(Error::Refused(status, truncate(&lines.wait(is_wanted).unwrap_or_default(), 200).into())),
         }
     }
 
@@ -128,8 +135,11 @@ impl Lines {
         }
     }
 
-    pub fn wait(&mut self) -> io::Result<String> {
+    pub fn wait(&mut self, is_wanted: &dyn Fn() -> bool) -> io::Result<String> {
         loop {
+            if !is_wanted() {
+                return Err(ErrorKind::Interrupted.into());
+            }
             if let Some(line) = self.poll()? {
                 return Ok(line);
             }

@@ -5,7 +5,7 @@ mod http;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use gpusight_model::live::{Catalog, Control, Failure, Sample, Source, Wish};
+use gpusight_model::live::{Catalog, Control, Failure, Gpu, Sample, Source, Wish};
 use gpusight_model::units::{counted, duration};
 use serde_json::Value;
 
@@ -42,19 +42,22 @@ pub struct Remote {
 impl Remote {
     /// Asks the server what it has.
     pub fn connect(address: Address, token: Option<String>) -> Result<Self, Failure> {
-        let catalog = Lines::get(&address, token.as_deref(), "/api/v1/catalog").and_then(|mut lines| {
-            serde_json::from_str(&lines.wait()?).ok().and_then(|value| read_catalog(&value)).ok_or(Error::Foreign)
+        let catalog = Lines::get(&address, token.as_deref(), "/api/v1/catalog", &|| true).and_then(|mut lines| {
+            serde_json::from_str(&lines.wait(&|| true)?)
+                .ok()
+                .and_then(|value| read_catalog(&value))
+                .ok_or(Error::Foreign)
         });
         let catalog = Arc::new(catalog.map_err(|error| format!("cannot read from {address}: {error}"))?);
         Ok(Self { address, token, catalog, link: None, last: None, is_cut_off: false, notices: Vec::new() })
     }
 
-    fn open(&self, wish: &Wish) -> Result<Link, Error> {
+    fn open(&self, wish: &Wish, control: &Control) -> Result<Link, Error> {
         let asked = (wish.period_ns, wish.sets.first().cloned());
         let set = asked.1.as_ref().map_or(String::new(), |set| format!("&set={}", encoded(set)));
         let target = format!("/api/v1/stream?period={}{set}", wish.period_ns as f64 / 1e9);
         Ok(Link {
-            lines: Lines::get(&self.address, self.token.as_deref(), &target)?,
+            lines: Lines::get(&self.address, self.token.as_deref(), &target, &|| !control.wish().stop)?,
             asked,
             event: String::new(),
             shift_ns: None,
@@ -96,6 +99,14 @@ impl Remote {
         match event {
             "catalog" => {
                 let catalog = read_catalog(&data).ok_or(Error::Foreign)?;
+                let is_other = |old: &Gpu, new: &Gpu| {
+                    old.id == new.id && (&old.driver, &old.address) != (&new.driver, &new.address)
+                };
+                if let Some(other) =
+                    catalog.gpus.iter().find(|new| self.catalog.gpus.iter().any(|old| is_other(old, new)))
+                {
+                    return Err(Error::OtherGpu(other.id));
+                }
                 if catalog != *self.catalog {
                     self.catalog = Arc::new(catalog);
                 }
@@ -113,10 +124,10 @@ impl Remote {
     }
 
     /// Does a moment's work, which may give the result of [`Source::next`].
-    fn step(&mut self, wish: &Wish) -> Result<Option<Option<Sample>>, Error> {
+    fn step(&mut self, wish: &Wish, control: &Control) -> Result<Option<Option<Sample>>, Error> {
         self.link.take_if(|link| (link.asked.0, link.asked.1.as_ref()) != (wish.period_ns, wish.sets.first()));
         let Some(link) = &mut self.link else {
-            self.link = Some(self.open(wish)?);
+            self.link = Some(self.open(wish, control)?);
             return Ok(None);
         };
         match link.lines.poll()?.as_deref().and_then(|line| line.split_once(": ")) {
@@ -138,7 +149,7 @@ impl Source for Remote {
 
     fn next(&mut self, control: &Control) -> Result<Option<Sample>, Failure> {
         while let Some(wish) = Some(control.wish()).filter(|wish| !wish.stop) {
-            match self.step(&wish) {
+            match self.step(&wish, control) {
                 Ok(Some(result)) => return Ok(result),
                 Ok(None) => {}
                 Err(Error::Unreachable(_) | Error::Refused(500.., _)) if self.is_cut_off => {

@@ -107,6 +107,7 @@ impl Column {
         let cell = cell.trim().to_lowercase();
         let (name, unit) =
             cell.split_once('[').map_or((&*cell, ""), |(name, unit)| (name.trim(), unit.trim_end_matches(']')));
+        let unit = &*unit.replace(' ', "");
         let name = ALIASES.iter().find(|alias| alias.0 == name).map_or(name, |alias| alias.1);
         let unit = basic(name).filter(|_| unit.is_empty()).map_or(unit, |known| known.2);
         let reason =
@@ -122,7 +123,7 @@ impl Column {
 
     /// Whether only `--query-gpu` writes such a column.
     pub fn is_telling(&self) -> bool {
-        basic(&self.name).is_some()
+        basic(&self.name).is_some() && self.name != "pstate"
             || matches!(&*self.name, "memory.free" | "pcie.link.gen.current")
             || matches!(self.role, Role::Reason(_))
     }

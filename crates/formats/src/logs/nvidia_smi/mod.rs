@@ -49,6 +49,24 @@ fn stamp(cell: &str) -> Option<Stamp> {
     utc().or_else(epoch).map_or_else(|| Stamp::local(year_first.parse::<DateTime>().ok()?), Stamp::utc)
 }
 
+/// How a cell ends. One that is cut short has a lesser ending than the whole.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Ending {
+    Decimals(usize),
+    Unit,
+    Unknown,
+}
+
+impl Ending {
+    fn of(cell: &str) -> Self {
+        match cell.parse::<f64>() {
+            Ok(_) => Self::Decimals(cell.split_once('.').map_or(0, |(_, decimals)| decimals.len())),
+            Err(_) if cell.starts_with(|c: char| c.is_ascii_digit()) => Self::Unit,
+            Err(_) => Self::Unknown,
+        }
+    }
+}
+
 /// A row of readings.
 struct Row {
     stamp: Option<Stamp>,
@@ -65,6 +83,8 @@ struct Rows {
     /// Each with what tells it from others, if anything does.
     gpus: Vec<(Option<String>, Gpu)>,
     rows: Vec<Row>,
+    /// What nvidia-smi has said in place of readings.
+    complaints: Vec<String>,
 }
 
 impl Rows {
@@ -84,6 +104,21 @@ impl Rows {
         let values = columns.iter().zip(cells).map(value).collect::<Result<_, _>>()?;
         let stamp = known("timestamp")
             .map(|cell| stamp(cell).ok_or_else(|| refuse(cell, "a time such as 2026/07/14 08:12:53.353")));
+
+        let is_usual = |cell: &str| {
+            ["N/A", "Not Supported", "deprecated"].iter().any(|word| cell.to_lowercase().contains(&word.to_lowercase()))
+        };
+        let mut of_basics =
+            columns.iter().zip(cells).filter(|(column, _)| matches!(column.role, Role::Basic(_))).map(|pair| pair.1);
+        if let Some(cell) = of_basics
+            .find(|cell| cell.starts_with('[') && !is_usual(cell) && !self.complaints.contains(cell))
+            .filter(|_| self.complaints.len() < 8)
+        {
+            table
+                .warnings
+                .push(format!("nvidia-smi says {} in place of a reading, first on line {number}", truncate(cell, 60)));
+            self.complaints.push(cell.clone());
+        }
 
         let identity = IDENTITIES.iter().find_map(|name| known(name));
         let name = known("name").unwrap_or("NVIDIA GPU");
@@ -188,7 +223,7 @@ impl Rows {
 
 pub(super) fn read(text: &str) -> Result<Table, Error> {
     let (mut rows, mut table, mut separator) = (Rows::default(), Table::default(), b',');
-    let (mut header_line, mut last_unit) = ("", None);
+    let (mut header_line, mut last_ending, mut is_uniform) = ("", None, true);
     let mut lines = super::lines(text).filter(|line| line.1.contains(char::is_alphanumeric)).peekable();
     while let Some((number, line)) = lines.next() {
         // Each run that appends to a log writes its header again.
@@ -205,12 +240,20 @@ pub(super) fn read(text: &str) -> Result<Table, Error> {
         let Some(columns) = rows.headers.last() else { continue };
         let mut cells = cells(line, separator);
         cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1).max(columns.len()));
-        // In a log that was cut, the last cell may have lost its unit, and so some digits too.
-        let unit = cells.last().and_then(|cell| cell.chars().last()).filter(|last| !last.is_ascii_digit());
+        // In a log that was cut, the last cell may have lost its unit or its decimals, and so more digits too.
+        let ending = cells.last().map(|cell| Ending::of(cell));
         let may_be_cut = lines.peek().is_none() && !text.ends_with(['\n', '\r']);
-        let is_cut = may_be_cut && last_unit.is_some_and(|before| before != ']') && unit.is_none();
+        let is_cut =
+            may_be_cut && ending.is_some_and(|own| own != Ending::Unknown && Some(own) < last_ending && is_uniform);
+        if may_be_cut && !is_cut && ending == Some(Ending::Decimals(0)) && !rows.rows.is_empty() {
+            table.warnings.push(format!("line {number} has no end, so its last number may have been cut short"));
+        }
         let width = columns.iter().rposition(|column| !column.name.is_empty()).map_or(0, |last| last + 1);
-        last_unit = unit;
+        let known = ending.filter(|&own| own != Ending::Unknown);
+        // A spreadsheet drops the zeros at a number's end, after which the decimals tell nothing.
+        is_uniform &=
+            known.zip(last_ending).is_none_or(|(own, before)| own == before) && known != Some(Ending::Decimals(1));
+        last_ending = known.or(last_ending);
         if is_cut || !(width..=columns.len()).contains(&cells.len()) {
             table.skipped.push(number);
             continue;
