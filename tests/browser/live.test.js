@@ -125,15 +125,15 @@ test("a hardware set, with the GPU's contexts and topology", async () => {
   await visit(url, async (page) => {
     await page.getByLabel("Find a counter").fill("pixels that");
     await page.locator(".counters label", { hasText: "RasterizedPixels" }).click();
-    await reads(page, "RenderBasic · EuActive", "%");
+    await reads(page, "EuActive", "%");
     await shows(page, ".track small", "per period");
     await shows(page, "tbody tr", /0x10.*9\d\.\d%|0x10.*8\d\.\d%/);
     assert.deepEqual([await page.locator(".slice i").count(), await page.locator(".slice .on").count()], [96, 80]);
     const other = new AbortController();
     await fetch(`${url}api/v1/stream?set=ComputeBasic`, { signal: other.signal });
     await shows(page, ".warning", "Another client has switched GPU 0 to ComputeBasic");
-    await reads(page, "RenderBasic · EuActive", "unavailable");
+    await reads(page, "EuActive", "unavailable");
     other.abort();
-    await reads(page, "RenderBasic · EuActive", "%");
+    await reads(page, "EuActive", "%");
   });
 });

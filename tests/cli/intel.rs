@@ -27,7 +27,10 @@ fn record(kind: u32, payload: &[u8]) -> Vec<u8> {
 
 /// A report at this millisecond, in this context, with so many cycles and counts of A0 so far.
 fn report(millisecond: u32, context: u32, cycles: u32, count: u32) -> Vec<u8> {
-    let words = [1 << 19, (millisecond * 1000).wrapping_sub(2500), context, cycles, count].into_iter().chain([0; 59]);
+    let words =
+        [1 << 19 | u32::from(context != 0) << 16, (millisecond * 1000).wrapping_sub(2500), context, cycles, count]
+            .into_iter()
+            .chain([0; 59]);
     record(1, &words.flat_map(u32::to_le_bytes).collect::<Vec<_>>())
 }
 
@@ -98,6 +101,9 @@ fn a_long_row_is_of_the_sums_and_no_mean_of_ratios() {
     sandbox.run("log --replay r --definitions xml -o r.gpusight").ok();
     let first = &sandbox.run("log --replay r.gpusight -P 0 -c Count,Contexts").rows()[0];
     assert_eq!(cells(first, "Count,Contexts"), "100 0x7=100.0%");
+    // 600 events in 5 ms, whatever the lengths of the samples.
+    let rows = sandbox.run("stats r.gpusight -f csv").rows();
+    assert_eq!(rows.iter().find(|row| row["name"] == "Own.Count/s").unwrap()["mean"], "120000");
     sandbox.run("plot r").fails_with(&["log --replay", ".gpusight"]);
 
     // So is a client's row, which the server makes of its shorter samples.

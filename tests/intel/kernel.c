@@ -149,10 +149,11 @@ static int xe_query(struct drm_xe_device_query *query) {
     } else {
         CHECK(query->query == DRM_XE_DEVICE_QUERY_OA_UNITS);
         struct drm_xe_query_oa_units *units = (void *)answer;
-        units->num_oa_units = 2, end = (void *)units->oa_units;
-        for (int at = 0; at < 2; at++) {
+        units->num_oa_units = 4, end = (void *)units->oa_units;
+        for (int at = 0; at < 4; at++) {
             struct drm_xe_oa_unit *unit = (void *)end;
             unit->oa_unit_id = 5 + at, unit->oa_unit_type = at ? DRM_XE_OA_UNIT_TYPE_OAM : DRM_XE_OA_UNIT_TYPE_OAG;
+            if (at == 1) unit->oa_unit_type = 2; /* OAM_SAG, which came after this header. */
             unit->oa_timestamp_freq = HERTZ, unit->num_engines = 3 - at, end = (void *)&unit->eci[unit->num_engines];
         }
     }
@@ -210,12 +211,12 @@ static void write_report(unsigned char *report) {
     uint32_t *words = (void *)report;
     memset(report, 0, size);
     if (size == 256) {
-        words[0] = 1 << 19, words[1] = ticks - HERTZ / 4, words[2] = 0x77, words[3] = start + cycles;
+        words[0] = 1 << 19 | 1 << 16, words[1] = ticks - HERTZ / 4, words[2] = 0x77, words[3] = start + cycles;
         uint64_t busy = start + cycles / 2, active = start + cycles * EUS / 4;
         words[4] = busy, report[160] = busy >> 32, words[4 + 7] = active, report[160 + 7] = active >> 32;
         return;
     }
-    longs[0] = 1 << 19, longs[1] = ticks - HERTZ / 4, longs[2] = 0x77, longs[3] = start + cycles;
+    longs[0] = 1 << 19 | (size == 128) << 16, longs[1] = ticks - HERTZ / 4, longs[2] = 0x77, longs[3] = start + cycles;
     if (size == 128) words[8] = start + cycles / 2;
     for (int at = 0; size == 576 && at < 64; at++) longs[4 + at] = start + (at == 32 ? cycles / 2 : cycles * EUS / 4);
 }

@@ -104,7 +104,7 @@ class Kernel(FolderCase):
     def test_the_media_unit(self):
         for driver, pci, chip, expected in [
             ("i915", METEOR_LAKE, "mtlgt2", (14, 2)),
-            ("xe", BATTLEMAGE, "bmg", (0x204, 6)),
+            ("xe", BATTLEMAGE, "bmg", (0x204, 8)),
         ]:
             sets = ElementTree.parse(INTEL / f"metrics/igt-{driver}/oa-{chip}.xml")
             first = sets.find("set[@symbol_name='MediaSet1']/counter[@equation='A 0 READ']").get("symbol_name")

@@ -12,7 +12,7 @@ import { theme } from "./tones.js";
 /** @import { Row } from "./layout.js" */
 /** @import { Counter } from "./samples.js" */
 /** @import { Group, Series, Span } from "./types.js" */
-/** @typedef {{title: string, device: number | null, shown: {key: string, name: string, counter: Counter}[]}} Choice */
+/** @typedef {{title: string, device: number | null, shown: {key: string, counter: Counter}[]}} Choice */
 
 const USUAL_VIEW_NS = 60e9;
 const LEAST_VIEW_NS = 50e6;
@@ -61,7 +61,7 @@ export class Graphs {
       const tracks = shown.map((one) => {
         const height = one.counter.kind === "level" || one.counter.kind === "total" ? HEIGHTS.amount : HEIGHTS.state;
         return {
-          name: one.name,
+          name: one.counter.name,
           series: this.#shown.indexOf(one),
           unit: one.counter.unit,
           kind: one.counter.kind,

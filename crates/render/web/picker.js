@@ -119,17 +119,17 @@ export class Picker {
     /** @param {number | null} gpu @param {CounterSet} set */
     const shown = (gpu, set) => {
       const drawn = this.#drawn(this.#sets.get(set.name) ?? set);
-      const prefix = gpu === null || set.name === "Basic" ? "" : `${set.name} · `;
       const counters = set.counters.filter(({ name }) => drawn.has(name));
       return counters.map((counter) => ({
         key: keyOf(gpu, set.name, counter.name),
-        name: prefix + counter.name,
         counter,
       }));
     };
-    const gpus = this.#catalog.gpus.map(({ id, name, sets }) => {
+    const gpus = this.#catalog.gpus.flatMap(({ id, name, sets }) => {
+      /** @param {CounterSet} set */
+      const title = (set) => (set.name === "Basic" ? `GPU ${id}: ${name}` : `GPU ${id}: ${set.name}`);
       const own = sets.filter((set) => this.#isShown(set)).reverse();
-      return { title: `GPU ${id}: ${name}`, device: id, shown: own.flatMap((set) => shown(id, set)) };
+      return own.map((set) => ({ title: title(set), device: id, shown: shown(id, set) }));
     });
     return [...gpus, { title: "Host", device: null, shown: shown(null, this.#catalog.host) }].filter(
       (group) => group.shown.length,

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use gpusight_model::live::{SECOND, Sample};
+use gpusight_model::live::{GpuSample, SECOND, Sample};
 
 use super::sink::Sink;
 use crate::live::child::Child;
@@ -40,7 +40,7 @@ fn after(ns: i64) -> Instant {
 impl Session {
     /// Fails if every GPU is awake and refuses the set.
     fn check_first(&self, sample: &Sample) -> Result<()> {
-        let refusal = |gpu: &gpusight_model::live::GpuSample| {
+        let refusal = |gpu: &GpuSample| {
             let readings = gpu.set(&self.set).filter(|readings| readings.set.on_request && gpu.note.is_none())?;
             readings.values.iter().all(Result::is_err).then(|| readings.values.first()?.clone().err())?
         };
@@ -63,6 +63,19 @@ impl Session {
             }
         }
         sample.gpus.retain(|measured| self.devices.contains(&measured.gpu.id));
+    }
+
+    /// Notes in each row that has nothing of its hardware set why that is.
+    fn note_absence(&self, sample: &mut Sample) {
+        let lacks_note =
+            |gpu: &&mut GpuSample| gpu.note.is_none() && gpu.gpu.set(&self.set).is_some_and(|set| set.on_request);
+        for gpu in sample.gpus.iter_mut().filter(lacks_note) {
+            gpu.note = match gpu.set(&self.set).map(|readings| &readings.values) {
+                Some(values) if values.iter().any(Result::is_ok) => None,
+                Some(values) => values.first().and_then(|reading| reading.clone().err()),
+                None => Some(format!("{} was not sampled", self.set).into()),
+            };
+        }
     }
 
     /// Returns how many samples it has taken.
@@ -88,6 +101,7 @@ impl Session {
                     if taken == 0 {
                         self.check_first(&sample)?;
                     }
+                    self.note_absence(&mut sample);
                     let elapsed = sample.time_ns - *start_ns.get_or_insert(sample.time_ns - sample.duration_ns);
                     // A row counts if most of it lies within the duration.
                     let left = self.duration_ns.map(|duration| duration - elapsed);

@@ -136,7 +136,8 @@ impl Viewer<'_> {
         // Threads that only wait are many, and seldom of interest.
         let is_quiet = |track: &Track| matches!(track.content, Content::Spans(Role::OsCall | Role::Overhead, _));
         let mut groups = Vec::from_iter(&self.timeline.groups);
-        groups.sort_by_key(|(_, tracks)| tracks.iter().all(is_quiet));
+        let is_host = |owner: Owner| self.job.trace.about.counters_only && owner == Owner::Trace;
+        groups.sort_by_key(|(owner, tracks)| tracks.iter().all(is_quiet) || is_host(**owner));
         let groups = groups.into_iter().map(|(&owner, tracks)| {
             let device = if let Owner::Gpu(id) = owner { Some(id) } else { None };
             let (title, closed) = (self.group_title(owner), tracks.iter().all(is_quiet));

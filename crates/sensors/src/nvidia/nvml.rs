@@ -83,18 +83,29 @@ fn text(fill: impl FnOnce(*mut c_char, c_uint) -> Result<()>) -> Result<String> 
 
 /// Calls a function that fills a list, with more room as long as it asks for more. `T` is a struct of numbers.
 fn list<T: Copy>(mut fill: impl FnMut(*mut c_uint, *mut T) -> Result<()>) -> Result<Vec<T>> {
-    let mut room: c_uint = 128;
+    const { assert!(size_of::<T>().is_multiple_of(8) && align_of::<T>() <= 8) };
+    let (size, mut room): (_, c_uint) = (size_of::<T>() / 8, 128);
     loop {
-        // Some drivers of the 535 series write larger entries than their header declares.
-        let (mut entries, mut count) = (vec![unsafe { zeroed::<T>() }; 2 * room as usize], room);
-        match fill(&raw mut count, entries.as_mut_ptr()) {
+        let (mut words, mut count) = (vec![UNTOUCHED; 2 * room as usize * size], room);
+        match fill(&raw mut count, words.as_mut_ptr().cast()) {
             Err(Error::TOO_SMALL) if room < 1 << 16 => room = count.clamp(room, 1 << 16) * 2,
             result => {
-                entries.truncate(count.min(room) as usize);
-                return result.map(|()| entries);
+                let count = count.min(room) as usize;
+                let entries = words.chunks(stride(&words, size, count)).take(count);
+                return result.map(|()| entries.map(|entry| unsafe { entry.as_ptr().cast::<T>().read() }).collect());
             }
         }
     }
+}
+
+const UNTOUCHED: u64 = 0xa5a5_a5a5_a5a5_a5a5;
+
+/// The words from one of `count` entries to the next. Some drivers of the 535 series write one more than their header
+/// declares, which shows in how far they have written.
+fn stride(words: &[u64], size: usize, count: usize) -> usize {
+    let written = words.iter().rposition(|&word| word != UNTOUCHED).map_or(0, |last| last + 1);
+    let is_wider = (size * count + 1..=(size + 1) * count).contains(&written) || written > words.len() / 2;
+    size + usize::from(is_wider)
 }
 
 /// Tries an older function where the library lacks the newer, or refuses its version.
@@ -320,5 +331,24 @@ impl GpmSample {
 impl Drop for GpmSample {
     fn drop(&mut self) {
         let _ = call!(self.nvml.0, nvmlGpmSampleFree(self.handle));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entries_that_are_wider_than_declared_are_read_where_they_lie() {
+        for (width, clears) in [(3, false), (4, false), (3, true), (4, true)] {
+            let entries = list::<[u64; 3]>(|count, entries| {
+                let words = unsafe { std::slice::from_raw_parts_mut(entries.cast::<u64>(), *count as usize * width) };
+                words.iter_mut().filter(|_| clears).for_each(|word| *word = 0);
+                words.chunks_mut(width).zip(1..=3).for_each(|(entry, pid)| entry.fill(pid));
+                unsafe { *count = 3 };
+                Ok(())
+            });
+            assert_eq!(entries.ok(), Some(vec![[1; 3], [2; 3], [3; 3]]), "{width} {clears}");
+        }
     }
 }

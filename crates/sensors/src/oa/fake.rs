@@ -51,8 +51,8 @@ impl Fake {
             .zip(self.counts)
             .for_each(|(word, count)| *word = (count as u64 as u32).to_le_bytes());
         (0..32).for_each(|at| report[160 + at] = (self.counts[4 + at] as u64 >> 32) as u8);
-        // The timer's bit, and one of two contexts.
-        report[2] = 0x08;
+        // The bits of the timer and of a valid context, and one of two contexts.
+        report[2] = 0x09;
         report[8] = if time_ns / REPORT_NS % 10 == 0 { 0x20 } else { 0x10 };
         self.accumulator.add(Record::Report(&report));
         self.time_ns = Some(time_ns);

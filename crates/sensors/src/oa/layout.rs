@@ -107,15 +107,13 @@ impl Layout {
         }
     }
 
-    /// The context that the GPU was in, if the report says.
+    /// The context that the GPU was in, if the report says. No bit is known by which Xe2's would say that it was in none.
     pub fn context(self, report: &[u8], generation: u8) -> Option<u32> {
-        let (is_valid, id) = match self {
+        let is_valid = self == Self::Pec || word(report, 0) >> (if generation == 8 { 25 } else { 16 }) & 1 == 1;
+        let id = match self {
             Self::Haswell => return None,
-            Self::Media | Self::Pec => (true, word(report, 4)),
-            _ => (
-                generation >= 12 || word(report, 0) >> (if generation == 8 { 25 } else { 16 }) & 1 == 1,
-                word(report, 2),
-            ),
+            Self::Media | Self::Pec => word(report, 4),
+            _ => word(report, 2),
         };
         (is_valid && id != u32::MAX).then_some(id)
     }

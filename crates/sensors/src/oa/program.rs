@@ -103,6 +103,8 @@ fn metric(counter: &CounterDefinition) -> Metric {
             .filter(|&unit| unit != Unit::None)
             .map_or((Unit::None, Kind::Level), |unit| (unit, Kind::Total)),
     };
+    // A total for each thread is a mean, which does not grow with the period.
+    let kind = if counter.equation.trim_end().ends_with("Threads UDIV") { Kind::Level } else { kind };
     Metric {
         kind,
         ..Metric::new(&counter.name, unit, &counter.description.split_whitespace().collect::<Vec<_>>().join(" "))

@@ -104,8 +104,16 @@ impl Silicon {
         all.filter(|subslice| subslice.2.contains(&true)).map(|(slice, at, _)| (slice, at))
     }
 
-    fn slice_mask(&self) -> u64 {
-        self.subslices().fold(0, |mask, (slice, _)| mask | 1 << slice)
+    /// The same as the hardware has them. From Xe-HP on, the kernel lists all cores as one slice, though each four are
+    /// one. How Xe3's are grouped differs between its chips, and is not known here.
+    fn in_hardware(&self) -> Option<impl Iterator<Item = (usize, usize)>> {
+        let is_flat = self.topology.len() == 1 && (self.chip.is_xe_hp() || self.chip.generation >= 20);
+        let regroup = move |(slice, at)| if is_flat { (at / 4, at % 4) } else { (slice, at) };
+        (self.chip.generation < 30).then(|| self.subslices().map(regroup))
+    }
+
+    fn slice_mask(&self) -> Option<u64> {
+        Some(self.in_hardware()?.fold(0, |mask, (slice, _)| mask | 1u64.checked_shl(slice as u32).unwrap_or(0)))
     }
 
     pub fn eus(&self) -> u64 {
@@ -127,11 +135,11 @@ impl Silicon {
             "QueryMode" => return Some(0),
             "EuThreadsCount" | "VectorEngineThreadsCount" => return Some(self.chip.threads()),
             "EuCoresTotalCount" | "VectorEngineTotalCount" => self.eus(),
-            "EuSlicesTotalCount" | "SliceTotalCount" => self.slice_mask().count_ones().into(),
+            "EuSlicesTotalCount" | "SliceTotalCount" => self.slice_mask()?.count_ones().into(),
             "EuSubslicesTotalCount" | "EuDualSubslicesTotalCount" | "XeCoreTotalCount" => {
                 self.subslices().count() as u64
             }
-            "SliceMask" => self.slice_mask(),
+            "SliceMask" => self.slice_mask()?,
             "SubsliceMask" | "DualSubsliceMask" | "XeCoreMask" => mask(if self.chip.generation < 11 { 3 } else { 8 }),
             _ => self.has_unit(name)?.into(),
         };
@@ -149,18 +157,14 @@ impl Silicon {
             .split("XeCore")
             .map(|number| number.parse().ok())
             .collect::<Option<Vec<usize>>>()?;
-        Some(self.subslices().any(|(slice, at)| [slice, at].starts_with(&numbers)))
+        Some(self.in_hardware()?.any(|(slice, at)| [slice, at].starts_with(&numbers)))
     }
 
     /// What people may want to know of it.
     pub fn facts(&self) -> Vec<(String, String)> {
         let topology = (self.eus() > 0).then(|| {
-            format!(
-                "{} EUs, {} slices, {} subslices",
-                self.eus(),
-                self.slice_mask().count_ones(),
-                self.subslices().count()
-            )
+            let slices = self.slice_mask().map_or(String::new(), |mask| format!("{} slices, ", mask.count_ones()));
+            format!("{} EUs, {slices}{} subslices", self.eus(), self.subslices().count())
         });
         let show = |hertz: u64| Unit::Hertz.show(hertz as f64);
         let range = self.hertz[0].zip(self.hertz[1]).map(|(low, high)| format!("{} to {}", show(low), show(high)));
@@ -170,5 +174,24 @@ impl Silicon {
             ("CS timestamp frequency", self.timestamp_hertz.map(show)),
         ];
         facts.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_kernels_one_slice_is_several_in_the_hardware() {
+        let with = |name, generation, cores: usize, variable| {
+            let topology = vec![vec![vec![true; 8]; cores]];
+            Silicon { topology, ..Silicon::unknown(Chip { name, generation }) }.variable(variable)
+        };
+        // Intel gives the Arc B580 5 render slices and 20 cores, and Meteor Lake's largest GPU 2 and 8.
+        assert_eq!(with("bmg", 20, 20, "SliceTotalCount"), Some(5));
+        assert_eq!(with("mtlgt3", 12, 8, "SliceMask"), Some(0b11));
+        assert_eq!([4, 8].map(|cores| with("mtlgt3", 12, cores, "GtSlice1XeCore3")), [Some(0), Some(1)]);
+        assert_eq!(with("tglgt2", 12, 6, "SliceTotalCount"), Some(1));
+        assert_eq!(with("ptl", 30, 12, "SliceTotalCount"), None);
     }
 }

@@ -136,7 +136,7 @@ impl Device {
             ErrorKind::ResourceBusy => "another profiler holds the GPU's one stream of counters. Close it; or if it is \
                                         `gpusight serve`, read from that with -H localhost"
                 .into(),
-            _ => format!("{} refuses to {what}: {error}. The kernel may be too old for this GPU's counters", self.driver.name()),
+            _ => format!("{} refuses to {what}: {error}. The kernel may be too old for this GPU's counters, or the GPU a virtual one; `dmesg` may say more", self.driver.name()),
         }
         .into()
     }
@@ -168,7 +168,10 @@ impl Device {
         let (config, (exponent, _)) = (self.load(&file, set, silicon)?, exponent(silicon, layout));
         let stream = match self.driver {
             Driver::I915 => i915::open(&file, config.id, layout, exponent),
-            Driver::Xe => xe::open(&file, &identity.units, config.id, layout, exponent),
+            Driver::Xe => {
+                let registers = Config::of(set, silicon)?.registers.concat();
+                xe::open(&file, &identity.units, (config.id, &registers), layout, exponent)
+            }
         };
         let (stream, hertz) =
             (stream.map_err(|error| self.refusal("open the stream", &error))?, silicon.timestamp_hertz.unwrap_or(1));

@@ -26,7 +26,24 @@ const REMOVE_CONFIG: u64 = 2;
 #[derive(Clone, Copy)]
 pub(super) struct Unit {
     id: u64,
-    is_media: bool,
+    kind: u64,
+}
+
+/// The kinds of unit: the render engines', a media slice's, and that of the media tile as a whole.
+const RENDER: u64 = 0;
+const MEDIA_SLICE: u64 = 1;
+const MEDIA_TILE: u64 = 2;
+
+/// The unit whose registers a set programs. The kernel would take the set for any other too, and count nothing.
+fn unit_of(units: &[Unit], layout: Layout, registers: &[[u32; 2]]) -> Option<u64> {
+    let nth = |kind, at| units.iter().filter(|unit| unit.kind == kind).nth(at).map(|unit| unit.id);
+    let slice = registers.iter().find(|register| (0x39_4000..0x39_5000).contains(&register[0]));
+    // A kernel that lists no tile's unit has only that one, and calls it a slice's.
+    match (layout, slice.map(|register| (register[0] as usize - 0x39_4000) / 0x800)) {
+        (Layout::Media, Some(slice)) => nth(MEDIA_TILE, 0).and(nth(MEDIA_SLICE, slice)),
+        (Layout::Media, None) => nth(MEDIA_TILE, 0).or(nth(MEDIA_SLICE, 0)),
+        _ => nth(RENDER, 0),
+    }
 }
 
 fn query(device: &File, which: u32) -> io::Result<Vec<u8>> {
@@ -57,9 +74,7 @@ fn mask(mut topology: &[u8], types: &[u64]) -> Vec<bool> {
 fn units(answer: &[u8]) -> Option<(Vec<Unit>, u64)> {
     let (mut units, mut rest) = (Vec::new(), answer.get(16..)?);
     for _ in 0..number::<4>(answer, 8)? {
-        // Of the other types, none has the counters that the definitions describe.
-        let kind = number::<4>(rest, 12)?;
-        units.extend((kind <= 1).then_some(Unit { id: number::<4>(rest, 8)?, is_media: kind == 1 }));
+        units.push(Unit { id: number::<4>(rest, 8)?, kind: number::<4>(rest, 12)? });
         rest = rest.get(number::<8>(rest, 64)?.checked_mul(8)?.checked_add(72)? as usize..)?;
     }
     Some((units, number::<8>(answer, 16 + 24)?))
@@ -100,9 +115,15 @@ pub(super) fn remove_config(device: &File, id: u64) -> io::Result<()> {
     request.send(device).map(drop)
 }
 
-pub(super) fn open(device: &File, units: &[Unit], config: u64, layout: Layout, exponent: u64) -> io::Result<File> {
+pub(super) fn open(
+    device: &File,
+    units: &[Unit],
+    (config, registers): (u64, &[[u32; 2]]),
+    layout: Layout,
+    exponent: u64,
+) -> io::Result<File> {
     const NODE_BYTES: usize = 48;
-    let unit = units.iter().find(|unit| unit.is_media == (layout == Layout::Media)).ok_or(ErrorKind::Unsupported)?;
+    let unit = unit_of(units, layout, registers).ok_or(io::Error::other("it lists no unit that this set is for"))?;
     let format = match layout {
         Layout::Media => 0x0204,
         Layout::Pec => 0x01_0105,
@@ -110,7 +131,7 @@ pub(super) fn open(device: &File, units: &[Unit], config: u64, layout: Layout, e
     };
     // A linked list: the unit, to sample reports, the set, the format and the period.
     let (mut request, mut node) = observation(OPEN, NODE_BYTES);
-    for (property, value) in (1..).zip([unit.id, 1, config, format, exponent]) {
+    for (property, value) in (1..).zip([unit, 1, config, format, exponent]) {
         if property > 1 {
             node = request.point(node, &[0; NODE_BYTES]);
         }
@@ -122,9 +143,25 @@ pub(super) fn open(device: &File, units: &[Unit], config: u64, layout: Layout, e
 /// What was lost, after a read has failed with EIO.
 pub(super) fn losses(stream: &File) -> io::Result<impl Iterator<Item = Record<'static>> + use<>> {
     let status = number::<8>(Request::sized(STATUS, 40).send(stream)?.1.from(8), 0).unwrap_or(0);
-    // A counter that has overflowed is as good as lost.
-    Ok([(0b001, Record::ReportsLost), (0b110, Record::BufferLost)]
+    // The next bit says that a counter has wrapped, which they all do, and which i915 ignores too.
+    Ok([(0b001, Record::ReportsLost), (0b010, Record::BufferLost)]
         .into_iter()
         .filter(move |loss| status & loss.0 != 0)
         .map(|loss| loss.1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_media_set_opens_the_unit_whose_registers_it_programs() {
+        let chosen = |kinds: &[u64]| {
+            let units = Vec::from_iter((0..).zip(kinds).map(|(id, &kind)| Unit { id, kind }));
+            [0x39_3200, 0x39_4200, 0x39_4a00]
+                .map(|address| unit_of(&units, Layout::Media, &[[0x9888, 0], [address, 0]]))
+        };
+        assert_eq!(chosen(&[0, 2, 1, 1]), [Some(1), Some(2), Some(3)]);
+        assert_eq!(chosen(&[0, 1]), [Some(1), None, None]);
+    }
 }
