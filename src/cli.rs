@@ -6,14 +6,16 @@ use std::path::Path;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{analyze, counters, demo, diff, export, info, log, plot, report, scrub, serve, stats, top, view};
+use crate::commands::{
+    analyze, counters, demo, diff, doctor, export, info, log, plot, record, report, scrub, serve, stats, top, view,
+};
 use crate::gputop;
 
 /// Find out why your GPU is slow.
 #[derive(Parser)]
 #[command(name = "gpusight", bin_name = "gpusight", version, max_term_width = 110)]
 #[command(after_help = "To see what it does without a trace of your own, run `gpusight demo`.\n\
-                        With one: `nsys profile ./app`, then `gpusight analyze report1` and `gpusight plot report1`.\n\
+                        To make one: `gpusight record -- ./app`. With one: `gpusight analyze report1` and `gpusight plot report1`.\n\
                         To watch a GPU as it runs: `gpusight top`, or without one, `gpusight top --fake`.")]
 struct Cli {
     #[command(subcommand)]
@@ -42,6 +44,10 @@ pub enum Command {
     Export(export::Args),
     /// Write a copy without the environment, names and output, to share
     Scrub(scrub::Args),
+    /// Profile a program with nsys, here or over SSH, and plot and explain it
+    Record(record::Args),
+    /// Say whether a machine can be profiled, and how to mend what is amiss
+    Doctor(doctor::Args),
     /// Watch the GPUs and their processes in the terminal
     Top(top::Args),
     /// Serve live counters to a browser, Prometheus and other programs

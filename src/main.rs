@@ -2,14 +2,18 @@
 
 #[cfg(target_os = "linux")]
 mod allocator;
+mod bundle;
 mod cli;
 mod commands;
 mod gputop;
 mod input;
+mod interrupts;
 mod live;
+mod oacis;
 mod output;
 mod pages;
 mod reports;
+mod target;
 
 use std::process::ExitCode;
 
@@ -29,6 +33,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Scrub(args) => commands::scrub::run(&args),
         Command::Top(args) => commands::top::run(&args),
         Command::Counters(command) => commands::counters::run(&command),
+        Command::Record(args) => return commands::record::run(&args),
+        Command::Doctor(args) => return commands::doctor::run(&args),
         Command::Serve(args) => return commands::serve::run(&args),
         Command::Log(args) => return commands::log::run(&args),
         Command::Gputop(args) => return gputop::launcher::run(&args),

@@ -20,9 +20,9 @@ pub struct PageArgs {
     #[arg(required = true, value_name = "TRACE")]
     traces: Vec<PathBuf>,
     #[command(flatten)]
-    step: StepArg,
+    pub step: StepArg,
     #[command(flatten)]
-    read: ReadArgs,
+    pub read: ReadArgs,
 }
 
 impl PageArgs {
@@ -42,14 +42,14 @@ impl PageArgs {
     }
 }
 
-pub fn viewer<'a>(args: &PageArgs, loaded: &'a Loaded, job: &'a Job<'a>) -> Result<Viewer<'a>> {
+pub fn viewer<'a>(step: &StepArg, read: &ReadArgs, loaded: &'a Loaded, job: &'a Job<'a>) -> Result<Viewer<'a>> {
     let warnings = analyze::warnings(loaded);
     warnings.iter().for_each(|warning| console::warning(warning));
     let progress = ProgressBar::start();
     progress.begin("analysing", None);
-    let diagnose = || Diagnosis::of(job, &gpus(job.trace), args.step.name(), false);
+    let diagnose = || Diagnosis::of(job, &gpus(job.trace), step.name(), false);
     let (diagnosis, timeline) = rayon::join(diagnose, || Timeline::of(job.trace));
     let diagnosis = diagnosis.with_context(|| loaded.path.display().to_string())?;
-    let name = format!("{}{}", loaded.description(), args.read.filters.description());
+    let name = format!("{}{}", loaded.description(), read.filters.description());
     Ok(Viewer::new(name, warnings, job, diagnosis, timeline))
 }

@@ -107,6 +107,7 @@ fn object(loaded: &Loaded, gpus: &[Activity], warnings: &[String], notices: &[St
         "platform": about.platform,
         "driver_version": about.driver_version,
         "cuda_version": about.cuda_version,
+        "conditions": Value::from_iter(about.conditions.iter().cloned()),
         "start_utc_ns": about.start_utc_ns,
         "duration_ns": about.duration_ns,
         "coverage": loaded.coverage.map(Coverage::key),
@@ -147,6 +148,7 @@ fn text(loaded: &Loaded, gpus: &[Activity], warnings: &[String], notices: &[Stri
             joined(&[producer, prefixed("schema", &about.schema_version), about.made_up.then(|| "made up".into())]),
         ),
         ("Machine", joined(&machine)),
+        ("Conditions", gpusight_model::condition::line(&about.conditions).unwrap_or_default()),
         ("Capture", about.duration_ns.map_or(String::new(), duration)),
         ("Processes", joined(&processes.chain([more]).collect::<Vec<_>>())),
     ]);

@@ -30,13 +30,13 @@ impl Args {
     }
 }
 
-fn pictures(job: &Job<'_>, viewer: &Viewer<'_>) -> Result<Vec<Picture>> {
+pub fn pictures(job: &Job<'_>, viewer: &Viewer<'_>, look: Look) -> Result<Vec<Picture>> {
     let gpus = gpus(job.trace);
     if gpus.len() > plots::MAX_GPUS {
         console::note(&format!("no plots: {} GPUs do not fit a picture", gpus.len()));
         return Ok(Vec::new());
     }
-    let plots = plots::all(job, gpus, &viewer.diagnosis.gpus, &viewer.name, Look::default(), ImageFormat::Png)?;
+    let plots = plots::all(job, gpus, &viewer.diagnosis.gpus, &viewer.name, look, ImageFormat::Png)?;
     Ok(plots.plots.into_iter().filter_map(|plot| Some(Picture { title: plot.name.into(), png: plot.bytes? })).collect())
 }
 
@@ -48,12 +48,15 @@ pub fn run(args: &Args) -> Result<()> {
     loaded.iter().try_for_each(|loaded| files::spare(&loaded.path, &path))?;
 
     let jobs: Vec<_> = loaded.iter().map(|loaded| Job::new(&loaded.trace)).collect();
-    let viewers = loaded.iter().zip(&jobs).map(|(loaded, job)| pages::viewer(&args.traces, loaded, job));
+    let viewers =
+        loaded.iter().zip(&jobs).map(|(loaded, job)| pages::viewer(&args.traces.step, &args.traces.read, loaded, job));
     let viewers = viewers.collect::<Result<Vec<_>>>()?;
     let progress = ProgressBar::start();
     progress.begin("writing the report", None);
-    let traces =
-        jobs.iter().zip(viewers).map(|(job, viewer)| pictures(job, &viewer).map(|pictures| (viewer, pictures)));
+    let traces = jobs
+        .iter()
+        .zip(viewers)
+        .map(|(job, viewer)| pictures(job, &viewer, Look::default()).map(|pictures| (viewer, pictures)));
     let html = web::report(&traces.collect::<Result<Vec<_>>>()?).with_context(|| {
         format!("{} traces do not fit a report of {} MB; give fewer", jobs.len(), MAX_REPORT_BYTES / 1_000_000)
     })?;

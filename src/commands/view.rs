@@ -50,7 +50,8 @@ pub fn run(args: &Args) -> Result<()> {
     // The traces live as long as the server, which is until the process ends.
     let loaded = args.traces.load()?.leak();
     let jobs = loaded.iter().map(|loaded| Job::new(&loaded.trace)).collect::<Vec<_>>().leak();
-    let viewers = loaded.iter().zip(&*jobs).map(|(loaded, job)| pages::viewer(&args.traces, loaded, job));
+    let viewers =
+        loaded.iter().zip(&*jobs).map(|(loaded, job)| pages::viewer(&args.traces.step, &args.traces.read, loaded, job));
     let viewers = viewers.collect::<Result<Vec<_>>>()?.leak();
 
     let (url, port) = (server.url(), server.port());

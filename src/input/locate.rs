@@ -87,6 +87,11 @@ fn with_ending(prefix: &Path, nsys_is_named: bool) -> Option<PathBuf> {
     }
 }
 
+/// Whether a file in the folder is named as a trace is.
+pub fn holds_trace(folder: &Path) -> bool {
+    fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| trace_prefix(&entry.file_name()).is_some())
+}
+
 fn in_folder(folder: &Path, nsys_is_named: bool) -> Result<PathBuf> {
     let entries = fs::read_dir(folder).with_context(|| folder.display().to_string())?;
     let prefixes: BTreeSet<_> =

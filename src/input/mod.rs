@@ -12,23 +12,28 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use gpusight_analysis::Filter;
 use gpusight_analysis::overview::{Coverage, diagnostics};
+use gpusight_analysis::{Filter, telemetry};
 use gpusight_formats::nsys;
-use gpusight_model::{Needs, Progress, Severity, Trace};
+use gpusight_model::{Needs, Progress, Severity, Silent, Trace};
 
 pub use self::counters::{reports, samples};
 use self::filters::FilterArgs;
 pub use self::interval::IntervalArg;
+pub use self::locate::holds_trace;
 pub use self::step::StepArg;
+use crate::output::console;
 use crate::output::progress::ProgressBar;
+
+/// The conditions and counters of a run, beside the `report` that `record` has made.
+pub const RUN_FILE: &str = "run.gpusight";
 
 /// The arguments that all trace commands share.
 #[derive(clap::Args)]
 pub struct TraceArgs {
     /// An .nsys-rep, .qdrep or SQLite export, its name without the ending, or its folder; or a .gpusight recording, or
     /// a log of tegrastats or nvidia-smi. It may be gzip- or zstd-compressed
-    trace: PathBuf,
+    pub trace: PathBuf,
     #[command(flatten)]
     pub read: ReadArgs,
 }
@@ -111,8 +116,20 @@ fn read(path: &Path, program: Option<&Path>, needs: Needs, filter: &Filter) -> R
         // Only the calls can tell why there are no kernels.
         _ => Some(Coverage::of(&read(Needs::WORK | Needs::API_CALLS)?)),
     };
+    join_run(path, &mut trace);
     filter.narrow_gpu(&mut trace)?;
     Ok((trace, coverage))
+}
+
+/// A trace is of use without its run's file too.
+fn join_run(path: &Path, trace: &mut Trace) {
+    let run = path.with_file_name(RUN_FILE);
+    if locate::prefix(path) == "report" && run.is_file() {
+        match samples(&run, &IntervalArg::default()).and_then(|samples| Ok(samples.into_trace(&Silent)?)) {
+            Ok(sampled) => telemetry::join(trace, sampled),
+            Err(error) => console::warning(&format!("{} is left out: {error:#}", run.display())),
+        }
+    }
 }
 
 impl Loaded {

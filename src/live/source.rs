@@ -61,6 +61,11 @@ pub fn library_folder() -> Result<PathBuf> {
 }
 
 impl SourceArgs {
+    /// This machine, whose files may be mounted under a folder.
+    pub fn under(root: Option<&str>) -> Self {
+        Self { rootfs: root.map(PathBuf::from), ..Self::default() }
+    }
+
     fn library(&self) -> Result<Library> {
         let Some(folder) = &self.definitions else { return Ok(Library(library_folder().unwrap_or_default())) };
         ensure!(folder.exists(), "--definitions {}: there is no such folder", folder.display());

@@ -5,7 +5,9 @@ mod support;
 
 mod analyze;
 mod bad_input;
+mod conditions;
 mod diff;
+mod doctor;
 mod files;
 mod filters;
 mod findings;

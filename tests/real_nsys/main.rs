@@ -3,7 +3,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod device;
+mod record;
+
 use std::fs::File;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
@@ -32,14 +36,25 @@ fn run(sandbox: &Sandbox, program: impl Into<PathBuf>, arguments: &[&str]) -> Ru
     )
 }
 
-/// A folder with a fresh `my report.nsys-rep`.
-fn with_report() -> Sandbox {
-    static REPORT: LazyLock<Vec<u8>> = LazyLock::new(|| {
+/// `program.c`, compiled.
+fn program() -> &'static [u8] {
+    static PROGRAM: LazyLock<Vec<u8>> = LazyLock::new(|| {
         let sandbox = Sandbox::new();
         let mut compile = Command::new("cc");
         compile.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real_nsys/program.c"));
         compile.arg("-I").arg(nsys().with_file_name("nvtx/include"));
         Run::of(compile.args(["-ldl", "-o"]).arg(sandbox.path("program"))).ok();
+        sandbox.read("program")
+    });
+    &PROGRAM
+}
+
+/// A folder with a fresh `my report.nsys-rep`.
+fn with_report() -> Sandbox {
+    static REPORT: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        let sandbox = Sandbox::new();
+        sandbox.write("program", program());
+        std::fs::set_permissions(sandbox.path("program"), PermissionsExt::from_mode(0o755)).unwrap();
         run(
             &sandbox,
             nsys(),

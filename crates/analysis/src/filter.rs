@@ -93,7 +93,7 @@ impl Filter {
             .counters
             .retain(|counter| self.devices.is_empty() || counter.device.is_some_and(|id| self.devices.contains(&id)));
         for counter in &mut trace.counters {
-            if trace.about.counters_only {
+            if trace.about.counters_only || trace.about.has_telemetry {
                 counter.clip(window);
                 continue;
             }

@@ -23,6 +23,7 @@ pub mod ranking;
 pub mod steps;
 mod summary;
 pub mod sums;
+pub mod telemetry;
 pub mod transfers;
 mod trend;
 

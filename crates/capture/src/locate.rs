@@ -1,31 +1,40 @@
 //! Where nsys is installed.
 
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 const PROGRAM: &str = if cfg!(windows) { "nsys.exe" } else { "nsys" };
 
 /// Folders that hold it. A `*` ends a name and stands for any rest of it.
-const FOLDERS: &[&str] = if cfg!(windows) {
-    &[
-        "C:\\/Program Files/NVIDIA Corporation/Nsight Systems*/target-windows-*",
-        "C:\\/Program Files/NVIDIA Corporation/Nsight Compute*/host/target-windows-*",
-    ]
-} else {
-    &[
-        "/opt/nvidia/nsight-systems*/*/bin",
-        "/opt/nvidia/nsight-systems*/*/target-linux-*",
-        "/opt/nvidia/nsight_systems",
-        "/usr/local/cuda*/nsight-systems*/bin",
-        "/usr/local/cuda*/bin",
-        "/opt/cuda/nsight_systems/bin",
-        "/usr/lib/nsight-systems/bin",
-        "/opt/nvidia/hpc_sdk/Linux_*/*/profilers/Nsight_Systems/bin",
-        "/opt/nvidia/nsight-compute/*/host/target-linux-*",
-        "/usr/local/bin",
-        "/Applications/NVIDIA Nsight Systems*/Contents/MacOS",
-    ]
-};
+const FOLDERS: &[&str] = if cfg!(windows) { WINDOWS_FOLDERS } else { UNIX_FOLDERS };
+const WINDOWS_FOLDERS: &[&str] = &[
+    "C:\\/Program Files/NVIDIA Corporation/Nsight Systems*/target-windows-*",
+    "C:\\/Program Files/NVIDIA Corporation/Nsight Compute*/host/target-windows-*",
+];
+const UNIX_FOLDERS: &[&str] = &[
+    "/opt/nvidia/nsight-systems*/*/bin",
+    "/opt/nvidia/nsight-systems*/*/target-linux-*",
+    "/opt/nvidia/nsight_systems",
+    "/usr/local/cuda*/nsight-systems*/bin",
+    "/usr/local/cuda*/bin",
+    "/opt/cuda/nsight_systems/bin",
+    "/usr/lib/nsight-systems/bin",
+    "/opt/nvidia/hpc_sdk/Linux_*/*/profilers/Nsight_Systems/bin",
+    "/opt/nvidia/nsight-compute/*/host/target-linux-*",
+    "/usr/local/bin",
+    "/Applications/NVIDIA Nsight Systems*/Contents/MacOS",
+];
+
+/// The patterns for a shell on Linux, with spaces between them.
+pub(crate) fn linux_folders() -> String {
+    UNIX_FOLDERS.iter().filter(|folder| !folder.contains(' ')).copied().collect::<Vec<_>>().join(" ")
+}
+
+/// What sorts texts by the numbers in them.
+pub(crate) fn newest_first(text: &str) -> Reverse<Vec<u64>> {
+    Reverse(text.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok()).collect())
+}
 
 /// Every nsys on this machine, in the order to try them: those on the `PATH`, then those in the usual folders.
 pub fn installations() -> Vec<PathBuf> {
@@ -57,11 +66,7 @@ fn expand(root: &Path, pattern: &str) -> Vec<PathBuf> {
             .map(|entry| entry.path())
             .collect();
     }
-    paths.sort_by_cached_key(|path| {
-        let text = path.to_string_lossy();
-        let numbers: Vec<u64> = text.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse().ok()).collect();
-        (std::cmp::Reverse(numbers), path.clone())
-    });
+    paths.sort_by_cached_key(|path| (newest_first(&path.to_string_lossy()), path.clone()));
     paths
 }
 

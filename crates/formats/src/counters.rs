@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use gpusight_model::live::{BASIC, Basic, Catalog, MetricSet, Sample};
-use gpusight_model::{About, Counter, Device, Diagnostic, Progress, Severity, Trace};
+use gpusight_model::live::{BASIC, Basic, Catalog, Kind, MetricSet, Sample};
+use gpusight_model::{About, Counter, Device, Diagnostic, Progress, Severity, Trace, Unit, condition};
 use rustc_hash::FxHashMap;
 
 use crate::{Error, FileKind, logs, recording};
@@ -36,10 +36,11 @@ impl Samples {
     }
 
     /// A trace with a counter for each metric that was ever read. A reading is put at the start of its period, since
-    /// a counter's value holds from its time on.
+    /// a counter's value holds from its time on; and a total becomes a rate, since periods differ in length.
     pub fn into_trace(self, progress: &dyn Progress) -> Result<Trace, Error> {
         let mut trace = Trace { about: self.about, diagnostics: self.diagnostics, ..Trace::default() };
         (trace.about.made_up, trace.about.counters_only) = (self.catalog.origin.simulated, true);
+        trace.about.conditions = condition::among(&self.catalog.facts);
         let mut firsts = FxHashMap::default();
         let sets = self.catalog.gpus.iter().flat_map(|gpu| gpu.sets.iter().map(|set| (Some(gpu.id), set)));
         for (device, set) in sets.chain([(None, &self.catalog.host)]) {
@@ -49,6 +50,7 @@ impl Samples {
         let device = |gpu: &Arc<gpusight_model::live::Gpu>| Device {
             id: gpu.id,
             name: Some(gpu.name.clone()),
+            address: Some(gpu.address.clone()),
             ..Device::default()
         };
         trace.devices = self.catalog.gpus.iter().map(device).collect();
@@ -62,8 +64,8 @@ impl Samples {
             let of_gpus = sample.gpus.iter().flat_map(|gpu| gpu.sets.iter().map(|set| (Some(gpu.gpu.id), set)));
             for (device, readings) in of_gpus.chain([(None, &sample.host)]) {
                 let Some(&first) = firsts.get(&(device, Arc::as_ptr(&readings.set))) else { continue };
-                for ((counter, end), reading) in
-                    trace.counters[first..].iter_mut().zip(&mut ends[first..]).zip(&readings.values)
+                for ((counter, end), (metric, reading)) in
+                    trace.counters[first..].iter_mut().zip(&mut ends[first..]).zip(readings.iter())
                 {
                     if let Ok(value) = *reading {
                         let start = (sample.time_ns - sample.duration_ns).max(*end);
@@ -71,7 +73,9 @@ impl Samples {
                             close(counter, *end);
                         }
                         counter.times.push(start);
-                        counter.values.push(value);
+                        let periods =
+                            if metric.kind == Kind::Total { 1e9 / sample.duration_ns.max(1) as f64 } else { 1.0 };
+                        counter.values.push(value * periods);
                         *end = sample.time_ns;
                     }
                 }
@@ -94,8 +98,12 @@ fn counters(device: Option<u32>, set: &MetricSet) -> impl Iterator<Item = Counte
     let prefix =
         if device.is_some() && set.name != BASIC && set.on_request { format!("{}.", set.name) } else { String::new() };
     set.metrics.iter().map(move |metric| Counter {
-        name: format!("{prefix}{}", metric.name),
-        unit: metric.unit,
+        name: format!("{prefix}{}{}", metric.name, if metric.kind == Kind::Total { "/s" } else { "" }),
+        unit: match (metric.kind, metric.unit) {
+            (Kind::Total, Unit::Bytes) => Unit::BytesPerSecond,
+            (Kind::Total, Unit::Count(_)) => Unit::None,
+            (_, unit) => unit,
+        },
         device,
         labels: metric.labels.clone(),
         remark: Basic::ALL

@@ -27,6 +27,10 @@ pub struct About {
     pub made_up: bool,
     /// Whether this kind of file has only sampled counters, and never any GPU work.
     pub counters_only: bool,
+    /// Whether counters that were sampled beside the trace have joined it.
+    pub has_telemetry: bool,
+    /// What bore on the run's speed, by the names in [`condition`](crate::condition).
+    pub conditions: Vec<(String, String)>,
 }
 
 /// A process that has events in the trace.

@@ -26,6 +26,8 @@ pub struct Device {
     pub multiprocessors: Option<u32>,
     /// How much memory it has.
     pub memory_bytes: Option<u64>,
+    /// Where it is on the PCI bus.
+    pub address: Option<String>,
 }
 
 impl Device {

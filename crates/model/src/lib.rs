@@ -3,6 +3,7 @@
 //! Time is signed integer nanoseconds on the trace's own clock. This crate knows no file format and does no I/O.
 
 mod about;
+pub mod condition;
 mod counter;
 mod events;
 mod gpu;

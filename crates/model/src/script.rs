@@ -166,6 +166,7 @@ impl Script {
             name: Some("Made-up GPU".into()),
             multiprocessors: Some(64),
             memory_bytes: Some(8_000_000_000),
+            address: None,
         };
         trace.devices = ids.into_iter().map(device).collect();
         trace.about.duration_ns = Some(self.now + 1_000);

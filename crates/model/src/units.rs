@@ -25,7 +25,8 @@ pub fn bytes(bytes: f64) -> String {
     scaled(bytes, &["B", "kB", "MB", "GB", "TB"])
 }
 
-pub(crate) fn scaled(mut value: f64, units: &[&str]) -> String {
+/// A value in the largest of `units` that suits it. Each is a thousand times the one before.
+pub fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value.abs() >= 999.5 && unit + 1 < units.len() {
         value /= 1000.0;

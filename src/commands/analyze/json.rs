@@ -5,6 +5,7 @@ use gpusight_analysis::diagnosis::{Diagnosis, GpuTime};
 use gpusight_analysis::findings::Finding;
 use gpusight_analysis::idle::Shares;
 use gpusight_analysis::steps::{Source, Steps};
+use gpusight_analysis::telemetry::Energy;
 use gpusight_model::Interval;
 use serde_json::{Value, json};
 
@@ -56,6 +57,7 @@ pub fn steps(job: &Job<'_>, gpu: &GpuTime, steps: &Steps) -> Value {
         Source::Sequence(kernel) => Some(&job.trace.names[*kernel]),
         Source::Graphs => None,
     };
+    let energy = Energy::of(job.trace, gpu.device.id, steps);
     let (summary, worst) = (steps.summary, steps.all[steps.worst()].time);
     json!({
         "source": steps.source.key(),
@@ -68,6 +70,8 @@ pub fn steps(job: &Job<'_>, gpu: &GpuTime, steps: &Steps) -> Value {
         "p95_ns": summary.p95,
         "max_ns": summary.max,
         "worst": { "step": steps.worst() + 1, "start_ns": worst.start, "end_ns": worst.end },
+        "energy_joules": energy.gpu,
+        "board_energy_joules": energy.board,
         "warmup_count": steps.warm_up,
         "warmup_ns": steps.all[..steps.warm_up].iter().map(|step| step.time.duration()).sum::<i64>(),
     })

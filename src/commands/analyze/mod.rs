@@ -1,7 +1,7 @@
 //! `gpusight analyze`: where the time went, and why.
 
 pub mod json;
-mod text;
+pub mod text;
 
 use anyhow::{Context, Result};
 use gpusight_analysis::diagnosis::{self, Diagnosis};

@@ -3,6 +3,7 @@
 use gpusight_analysis::Job;
 use gpusight_analysis::diagnosis::Diagnosis;
 use gpusight_analysis::findings::Finding;
+use gpusight_analysis::telemetry::Energy;
 use gpusight_model::text::truncate;
 use gpusight_model::units::{duration, percent, share};
 
@@ -20,6 +21,10 @@ pub fn of(loaded: &Loaded, job: &Job<'_>, diagnosis: &Diagnosis, all: bool) -> S
         text += "\n";
         text += &startup(job, diagnosis).map_or(String::new(), |line| console::wrapped("Start-up  ", &line));
         text += &console::wrapped("Steps     ", &steps(job, diagnosis));
+        let energy = diagnosis
+            .steps()
+            .and_then(|(gpu, steps)| Energy::of(job.trace, gpu.device.id, steps).phrase(job.trace, gpu.device.id));
+        text += &energy.map_or(String::new(), |line| console::wrapped("Energy    ", &line));
         text += "\n";
     }
     if diagnosis.findings.is_empty() {

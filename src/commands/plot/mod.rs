@@ -14,6 +14,7 @@ use gpusight_render::plots::{self, ColourBy, Look, MAX_GPUS, Plot, Plots};
 use gpusight_render::{ImageFormat, Palette};
 
 use crate::input::{Loaded, StepArg, TraceArgs};
+use crate::oacis;
 use crate::output::progress::ProgressBar;
 use crate::output::{console, files};
 
@@ -21,6 +22,7 @@ use crate::output::{console, files};
 #[command(
     after_help = "Examples:\n  gpusight plot report1\n  gpusight plot report1 --from 1.5s --to 1.6s --as pdf -o figures"
 )]
+#[command(mut_arg("trace", |trace| trace.required(false).required_unless_present("oacis").default_value_if("oacis", "true", oacis::INPUT)))]
 pub struct Args {
     /// The folder to write to [default: the trace's]
     #[arg(short, long, value_name = "DIR")]
@@ -40,6 +42,10 @@ pub struct Args {
     /// Also write PREFIX_timeline.csv and PREFIX_top_kernels.txt
     #[arg(long)]
     tables: bool,
+    /// For OACIS: write the pictures, the report and numbers in _output.json into the current folder, under fixed
+    /// names. TRACE is then _input, unless it is given
+    #[arg(long, conflicts_with_all = ["output", "format", "tables"])]
+    oacis: bool,
     #[command(flatten)]
     step: StepArg,
     #[command(flatten)]
@@ -87,13 +93,29 @@ impl Args {
             palette,
             format,
             tables: false,
+            oacis: false,
             step: StepArg::default(),
             trace,
         }
     }
 }
 
+fn look(args: &Args) -> Look {
+    let colour_by = match args.color_by {
+        ColorBy::Duration => ColourBy::Duration,
+        ColorBy::Relative => ColourBy::Relative,
+    };
+    let palette = match args.palette {
+        PaletteName::Default => Palette::GreenToRed,
+        PaletteName::Colorblind => Palette::BlueToOrange,
+    };
+    Look { threshold: args.threshold, colour_by, palette }
+}
+
 pub fn run(args: &Args) -> Result<()> {
+    if args.oacis {
+        return oacis::of_runs(&args.trace.trace, &args.step, &args.trace.read, look(args));
+    }
     let loaded = args.trace.load(diagnosis::STEP_NEEDS | Needs::MEMORY)?;
     let trace = &loaded.trace;
     loaded.warnings(Needs::WORK).iter().for_each(|warning| console::warning(warning));
@@ -110,22 +132,13 @@ pub fn run(args: &Args) -> Result<()> {
     let (job, gpus) = (Job::new(trace), gpus(trace));
     let times = GpuTime::of(&job, &gpus, args.step.name()).with_context(|| loaded.path.display().to_string())?;
     let name = format!("{}{}", loaded.description(), args.trace.read.filters.description());
-    let colour_by = match args.color_by {
-        ColorBy::Duration => ColourBy::Duration,
-        ColorBy::Relative => ColourBy::Relative,
-    };
-    let palette = match args.palette {
-        PaletteName::Default => Palette::GreenToRed,
-        PaletteName::Colorblind => Palette::BlueToOrange,
-    };
     let format = match args.format {
         FormatName::Png => ImageFormat::Png,
         FormatName::Svg => ImageFormat::Svg,
         FormatName::Pdf => ImageFormat::Pdf,
     };
 
-    let look = Look { threshold: args.threshold, colour_by, palette };
-    let Plots { plots, rankings } = plots::all(&job, gpus, &times, &name, look, format)?;
+    let Plots { plots, rankings } = plots::all(&job, gpus, &times, &name, look(args), format)?;
     drop(progress);
 
     let folder = folder(args, &loaded)?;

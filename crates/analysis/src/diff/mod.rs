@@ -6,6 +6,7 @@ mod parts;
 mod significance;
 
 pub use comparison::{Basis, Comparison, Test, Verdict};
+use gpusight_model::condition::{CLOCKS, POWER_MODE};
 use gpusight_model::units::{count, counted, duration};
 pub use parts::{KernelChange, Usage};
 pub use significance::Sample;
@@ -92,7 +93,11 @@ impl Diff {
 fn differences(sides: [Side<'_>; 2], main: &Comparison, gpus: [usize; 2]) -> Vec<String> {
     let times = [0, 1].map(|at| &sides[at].times[main.gpus[at]]);
     let about = sides.map(|side| &side.job.trace.about);
+    let condition = |name| about.map(|about| gpusight_model::condition::get(&about.conditions, name).cloned());
+    let [modes, clocks] = [POWER_MODE, CLOCKS].map(condition);
     let facts = [
+        ("power mode", modes.each_ref()),
+        ("pinning of the clocks", clocks.each_ref()),
         ("GPU", times.map(|time| &time.device.name)),
         ("driver", about.map(|about| &about.driver_version)),
         ("CUDA version", about.map(|about| &about.cuda_version)),

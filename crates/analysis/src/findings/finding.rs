@@ -19,10 +19,30 @@ pub enum Kind {
     UnifiedMemory,
     SmallGrids,
     ExposedCommunication,
+    Throttling,
     SuspectData,
 }
 
 impl Kind {
+    /// All of them.
+    pub const ALL: [Self; 15] = [
+        Self::Idle,
+        Self::SlowLaunches,
+        Self::SlowStep,
+        Self::Drift,
+        Self::LaunchBound,
+        Self::CopyBound,
+        Self::PageableCopies,
+        Self::BlockingSync,
+        Self::AllocationChurn,
+        Self::MemoryGrowth,
+        Self::UnifiedMemory,
+        Self::SmallGrids,
+        Self::ExposedCommunication,
+        Self::Throttling,
+        Self::SuspectData,
+    ];
+
     /// Its fixed name.
     pub fn key(self) -> &'static str {
         match self {
@@ -39,6 +59,7 @@ impl Kind {
             Self::UnifiedMemory => "unified-memory",
             Self::SmallGrids => "small-grids",
             Self::ExposedCommunication => "exposed-communication",
+            Self::Throttling => "throttling",
             Self::SuspectData => "suspect-data",
         }
     }

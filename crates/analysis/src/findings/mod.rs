@@ -21,6 +21,7 @@ mod slow_launches;
 mod slow_step;
 mod small_grids;
 mod suspect_data;
+mod throttling;
 mod unified_memory;
 
 use std::cmp::Reverse;
@@ -33,7 +34,7 @@ use crate::diagnosis::GpuTime;
 use crate::{Gpu, Job};
 
 /// Where two could be charged the same time, the earlier is the better explanation.
-const RULES: [fn(&mut Case<'_>) -> Vec<Finding>; 13] = [
+const RULES: [fn(&mut Case<'_>) -> Vec<Finding>; 14] = [
     unified_memory::rule,
     allocation_churn::rule,
     blocking_sync::rule,
@@ -42,6 +43,7 @@ const RULES: [fn(&mut Case<'_>) -> Vec<Finding>; 13] = [
     exposed_communication::rule,
     copy_bound::rule,
     pageable_copies::rule,
+    throttling::rule,
     slow_launches::rule,
     drift::rule,
     slow_step::rule,

@@ -43,6 +43,8 @@ fn about(database: &Database) -> Result<About, Error> {
     Ok(About {
         format: "Nsight Systems SQLite export",
         counters_only: false,
+        has_telemetry: false,
+        conditions: Vec::new(),
         made_up: fact("EXPORT_PRODUCT_NAME").is_some_and(|name| name == MADE_UP_PRODUCT),
         producer: fact("EXPORT_PRODUCT_NAME"),
         producer_version: fact("EXPORT_PRODUCT_VERSION"),

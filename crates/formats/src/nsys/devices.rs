@@ -26,16 +26,23 @@ impl Devices {
     pub fn read(database: &Database) -> Result<Self, Error> {
         let mut devices = Self::default();
         let columns = ["id", "deviceId", "cuDevice", "smCount", "totalMemory"].map(Column::integer);
-        database.read("TARGET_INFO_GPU", &[&columns[..], &[Column::text("name")]].concat(), |row| {
-            let Some(id) = row.optional(0).or(row.optional(1)).map(|id| id as u32) else { return };
-            let multiprocessors = positive(row.number(3));
-            // Windows lists adapters that cannot run CUDA too: all as CUDA device 0, and without multiprocessors.
-            if let (Some(ordinal), Some(_)) = (row.optional(2), multiprocessors) {
-                devices.of_ordinal.entry(ordinal as u32).or_insert(id);
-            }
-            let name = row.text(5).map(String::from).filter(|name| !name.is_empty());
-            devices.gpus.insert(id, Device { id, name, multiprocessors, memory_bytes: positive(row.number(4)) });
-        })?;
+        database.read(
+            "TARGET_INFO_GPU",
+            &[&columns[..], &["name", "busLocation"].map(Column::text)].concat(),
+            |row| {
+                let Some(id) = row.optional(0).or(row.optional(1)).map(|id| id as u32) else { return };
+                let multiprocessors = positive(row.number(3));
+                // Windows lists adapters that cannot run CUDA too: all as CUDA device 0, and without multiprocessors.
+                if let (Some(ordinal), Some(_)) = (row.optional(2), multiprocessors) {
+                    devices.of_ordinal.entry(ordinal as u32).or_insert(id);
+                }
+                let name = row.text(5).map(String::from).filter(|name| !name.is_empty());
+                let address = row.text(6).map(String::from);
+                devices
+                    .gpus
+                    .insert(id, Device { id, name, multiprocessors, memory_bytes: positive(row.number(4)), address });
+            },
+        )?;
 
         // Exports of 2020 keep these facts apart, with the memory in MiB.
         let columns = ["deviceId", "numMultiprocessors", "globalMemorySize"].map(Column::integer);
@@ -43,7 +50,9 @@ impl Devices {
             let id = row.number(0) as u32;
             let memory_bytes = positive(row.number(2).saturating_mul(1 << 20));
             let name = row.text(3).map(String::from);
-            devices.gpus.insert(id, Device { id, name, multiprocessors: positive(row.number(1)), memory_bytes });
+            devices
+                .gpus
+                .insert(id, Device { id, name, multiprocessors: positive(row.number(1)), memory_bytes, address: None });
         })?;
 
         database.read("TARGET_INFO_CUDA_DEVICE", &["pid", "cudaId", "gpuId"].map(Column::integer), |row| {

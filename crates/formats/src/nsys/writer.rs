@@ -80,7 +80,7 @@ impl Writer {
         for process in &trace.processes {
             self.insert("PROCESSES", params![global(process.pid, 0), process.pid, process.name])?;
         }
-        for Device { id, name, multiprocessors, memory_bytes } in &trace.devices {
+        for Device { id, name, multiprocessors, memory_bytes, .. } in &trace.devices {
             self.insert(
                 "TARGET_INFO_GPU",
                 params![id, name, memory_bytes.map(|bytes| bytes as i64), multiprocessors, id],

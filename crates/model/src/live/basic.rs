@@ -134,6 +134,9 @@ impl Throttle {
     /// For a reason that has no bit.
     pub const OTHER: u64 = 1 << 33;
 
+    /// Those for which the GPU slows against its user's wish.
+    pub const FORCED: u64 = Self::POWER_CAP | 0x8 | Self::THERMAL | Self::HARDWARE_THERMAL | 0x80 | Self::CURRENT_LIMIT;
+
     const NAMES: [(u64, &str); 11] = [
         (Self::IDLE, "idle"),
         (0x2, "application-clocks"),

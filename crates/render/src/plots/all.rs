@@ -76,9 +76,14 @@ pub fn all(
     let plot = |&(name, draw, lacking): &(&'static str, Draw<'_>, &str)| {
         Ok(Plot { name, bytes: draw().map(|scene| format.encode(&scene)).transpose()?, lacking: lacking.into() })
     };
-    let of_log: [(&str, Draw<'_>, &str); 1] =
-        [("telemetry", &|| super::telemetry::telemetry(job.trace, name), "readings")];
-    let plots = if job.trace.about.counters_only { &of_log[..] } else { &plots };
-    let plots = plots.par_iter().map(plot).collect::<Result<_, _>>()?;
+    let of_log: [(&str, Draw<'_>, &str); 1] = [(
+        "telemetry",
+        &|| super::telemetry::telemetry(job, gpus.iter().map(|gpu| &gpu.0).zip(times), name),
+        "readings",
+    )];
+    let about = &job.trace.about;
+    let of_trace = plots.iter().filter(|_| !about.counters_only);
+    let plots = Vec::from_iter(of_trace.chain(of_log.iter().filter(|_| about.counters_only || about.has_telemetry)));
+    let plots = plots.into_par_iter().map(plot).collect::<Result<_, _>>()?;
     Ok(Plots { plots, rankings: gpus.into_iter().map(|gpu| gpu.1).collect() })
 }

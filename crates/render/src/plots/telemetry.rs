@@ -1,16 +1,21 @@
 //! Sampled counters over time, a strip for each.
 
+use gpusight_analysis::diagnosis::GpuTime;
 use gpusight_analysis::levels::{Levels, states};
+use gpusight_analysis::telemetry::Energy;
+use gpusight_analysis::{Gpu, Job, breakdown};
 use gpusight_model::live::{Basic, Labels};
-use gpusight_model::{Counter, Interval, Trace, Unit};
+use gpusight_model::units::share;
+use gpusight_model::{Counter, Interval, Unit, condition};
 
-use super::page::{MARGIN, Page, WIDTH, at_time};
+use super::page::{MARGIN, Page, WIDTH, at_time, widest};
 use crate::axis::time_ticks;
 use crate::colour::{BAND, BLUE, GRID, ORANGE, PALE_BLUE};
 use crate::scene::{Align, Rect, Scene, Style, snap};
 
-const LEFT: f32 = MARGIN + 290.0;
-const NAME_WIDTH: f32 = 215.0;
+/// The least and the most room for names, and that for the values at the ends of a strip.
+const NAME_WIDTHS: [f32; 2] = [215.0, 440.0];
+const VALUE_WIDTH: f32 = 75.0;
 /// The heights of a strip for a counter that every GPU has, for any other, and for one state.
 const TALL: f32 = 72.0;
 const LOW: f32 = 36.0;
@@ -38,12 +43,14 @@ fn columns(counter: &Counter, value: impl Fn(f64) -> f64, area: Rect, window: In
 struct Strips {
     page: Page,
     window: Interval,
+    /// Where the strips begin.
+    left: f32,
     drawn: usize,
 }
 
 impl Strips {
     fn begin(&mut self, name: &str, note: &str, height: f32) -> Rect {
-        let area = self.page.take(LEFT, WIDTH - MARGIN, height);
+        let area = self.page.take(self.left, WIDTH - MARGIN, height);
         self.page.y += if height > STATE { BETWEEN } else { 4.0 };
         self.drawn += 1;
         let scene = &mut self.page.scene;
@@ -57,9 +64,16 @@ impl Strips {
             area.middle() - above,
             Align::Left,
             Style::LABEL,
-            &Style::LABEL.fit(name, if note.is_empty() { LEFT - MARGIN - 8.0 } else { NAME_WIDTH }),
+            &Style::LABEL
+                .fit(name, if note.is_empty() { self.left - MARGIN - 8.0 } else { self.left - MARGIN - VALUE_WIDTH }),
         );
-        scene.text(MARGIN, area.middle() + above, Align::Left, Style::SMALL, &Style::SMALL.fit(note, NAME_WIDTH));
+        scene.text(
+            MARGIN,
+            area.middle() + above,
+            Align::Left,
+            Style::SMALL,
+            &Style::SMALL.fit(note, self.left - MARGIN - VALUE_WIDTH),
+        );
         area
     }
 
@@ -123,7 +137,7 @@ impl Strips {
         }
         if self.page.y > top {
             self.page.y -= BETWEEN - 2.0;
-            let axis = self.page.take(LEFT, WIDTH - MARGIN, 0.0);
+            let axis = self.page.take(self.left, WIDTH - MARGIN, 0.0);
             self.page.time_axis(axis, self.window);
         }
         let mut lines = Vec::from_iter(constants.first().map(|first| format!("Constant: {first}")));
@@ -154,8 +168,32 @@ impl Strips {
     }
 }
 
-/// A panel for each GPU, and one for the host.
-pub(super) fn telemetry(trace: &Trace, name: &str) -> Option<Scene> {
+/// The share of each pixel's time in which the trace has work on this GPU.
+fn traced(job: &Job<'_>, gpu: &Gpu<'_>, window: Interval) -> Counter {
+    const PARTS: i64 = 400;
+    let times = Vec::from_iter((0..=PARTS).map(|part| window.start + window.duration() / PARTS * part));
+    let parts = times.windows(2).map(|pair| Interval::new(pair[0], pair[1]));
+    let shares = breakdown::within(gpu, &job.classes, parts)
+        .into_iter()
+        .map(|part| share(part.busy_ns(), window.duration() / PARTS));
+    let values = shares.chain([f64::NAN]).collect();
+    Counter {
+        name: "Work in the trace".into(),
+        unit: Unit::Percent,
+        device: Some(gpu.device.id),
+        times,
+        values,
+        ..Counter::default()
+    }
+}
+
+/// A panel for each GPU, and one for the host. `gpus` are those with traced work.
+pub(super) fn telemetry<'a>(
+    job: &Job<'_>,
+    gpus: impl Iterator<Item = (&'a Gpu<'a>, &'a GpuTime)>,
+    name: &str,
+) -> Option<Scene> {
+    let trace = job.trace;
     let times = trace
         .counters
         .iter()
@@ -166,13 +204,26 @@ pub(super) fn telemetry(trace: &Trace, name: &str) -> Option<Scene> {
     } else {
         Interval::new(extent.start - 500_000_000, extent.end + 500_000_000)
     };
-    let mut strips = Strips { page: Page::new("Counters", name), window, drawn: 0 };
+    let names =
+        widest(Style::LABEL, trace.counters.iter().map(|counter| &counter.name)).clamp(NAME_WIDTHS[0], NAME_WIDTHS[1]);
+    let mut strips = Strips { page: Page::new("Counters", name), window, left: MARGIN + names + VALUE_WIDTH, drawn: 0 };
     strips
         .page
         .caption("A reading is drawn over the period that ends with it. Where a strip is empty, there was none.");
+    if let Some(conditions) = condition::line(&trace.about.conditions) {
+        strips.page.caption(&Style::NOTE.fit(&conditions, WIDTH - 2.0 * MARGIN));
+    }
+    let mut work = Vec::new();
+    for (gpu, time) in gpus {
+        let id = gpu.device.id;
+        work.push(traced(job, gpu, window));
+        if let Some(energy) = time.steps.as_ref().and_then(|steps| Energy::of(trace, id, steps).phrase(trace, id)) {
+            strips.page.caption(&Style::NOTE.fit(&format!("Energy of GPU {id}: {energy}"), WIDTH - 2.0 * MARGIN));
+        }
+    }
     let owners = trace.devices.iter().map(|device| (Some(device.id), device.title())).chain([(None, "Host".into())]);
     for (owner, title) in owners {
-        let own = trace.counters.iter().filter(|counter| counter.device == owner);
+        let own = work.iter().chain(&trace.counters).filter(|counter| counter.device == owner);
         let own: Vec<_> = own.filter_map(|counter| Some((counter, Levels::of(counter)?))).collect();
         if !own.is_empty() {
             strips.panel(&title, &own);

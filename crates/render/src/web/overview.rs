@@ -30,7 +30,7 @@ impl Viewer<'_> {
         let gpu = |gpu: &GpuTime| json!({ "title": short(&gpu.device.title()), "span": gpu.span.duration(), "parts": gpu.breakdown.parts() });
         json!({
             "countersOnly": about.counters_only,
-            "about": Value::from_iter([producer, about.platform.clone(), driver].iter().flatten().map(|fact| short(fact))),
+            "about": Value::from_iter([producer, about.platform.clone(), driver, gpusight_model::condition::line(&about.conditions)].iter().flatten().map(|fact| short(fact))),
             "warnings": Value::from_iter(self.warnings.iter().map(|warning| text(warning))),
             "gpus": Value::from_iter(diagnosis.gpus.iter().map(gpu)),
             "startup": diagnosis.startup.as_ref().map(|(time, _)| json!({ "length": time.duration(), "text": diagnosis.startup_causes(self.job).map(|causes| text(&causes)) })),

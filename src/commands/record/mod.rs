@@ -1,0 +1,139 @@
+//! `gpusight record`: profiles a program with nsys, here or over SSH, and ends with its plots and findings.
+
+mod args;
+mod home;
+mod results;
+mod session;
+mod telemetry;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use gpusight_capture::{Error, Help, Link, Plan, Run, Target};
+use gpusight_model::condition;
+
+pub use self::args::Args;
+use self::home::{Home, Unfinished};
+pub use self::results::problem;
+use self::session::Session;
+use self::telemetry::OwnSensors;
+use crate::interrupts::Interrupts;
+use crate::live::child::quoted;
+use crate::output::console;
+use crate::target;
+
+/// Who the user is, and the password, if nsys is to run under sudo.
+fn sudo(args: &Args, link: &Link, target: &Target) -> Result<Option<(String, Option<String>)>> {
+    if !args.sudo || target.is_root() {
+        return Ok(None);
+    }
+    let (uid, user) = target.get("uid").zip(target.get("user")).context("--sudo needs a user with a name")?;
+    if args.dry_run || link.has_free_sudo()? {
+        return Ok(Some((uid.into(), None)));
+    }
+    let unasked =
+        format!("sudo on {} needs a password, which cannot be asked for here; allow it with NOPASSWD", link.name());
+    ensure!(!args.oacis, unasked);
+    let prompt = format!("[sudo] password for {user} on {}: ", link.name());
+    let password = rpassword::prompt_password(gpusight_model::text::printable(&prompt)).context(unasked)?;
+    Ok(Some((uid.into(), Some(password))))
+}
+
+fn dry_run(link: &Link, run: &Run, plan: &Plan, help: &Help) -> Result<ExitCode> {
+    let when = |is_so: bool, word: &str| Vec::from_iter(is_so.then(|| OsString::from(word)));
+    let variables = [when(!plan.variables.is_empty(), "env"), plan.variables.clone()].concat();
+    let words = [when(plan.sudo.is_some(), "sudo"), variables, run.nsys_command(plan, help)?, plan.command.clone()];
+    let workdir = plan.workdir.iter().map(|folder| format!("cd {}\n", quoted(&[folder.into()])));
+    let beside = plan.sampler.map_or(String::new(), |sampler| format!(", beside {sampler}"));
+    console::note(&format!("this would run on {}, detached{beside}:", link.name()));
+    console::print(&format!("{}{}\n", String::from_iter(workdir), quoted(&words.concat())))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Follows a capture to its end, brings it home and shows it.
+fn finish(session: &Session<'_>, home: Home, sensors: Option<OwnSensors>) -> Result<ExitCode> {
+    let (run, name) = (&home.unfinished.run, session.link.name());
+    let resume = || {
+        let folder = quoted(&[home.folder.clone().into()]);
+        format!(
+            "the capture is safe in {} on {name}; `gpusight record --resume {folder}` finishes it. It was cut short by",
+            run.folder()
+        )
+    };
+    session.follow(run, &home.folder.join(home::OUTPUT), sensors).with_context(resume)?;
+    let outcome = session.fetch(run, &home.folder).with_context(resume)?;
+    telemetry::store(&home.folder, &home.unfinished).with_context(resume)?;
+    session.persist(|| run.remove(session.link)).with_context(resume)?;
+    // An earlier try may have come this far.
+    let is_home = outcome.is_some() || crate::input::holds_trace(&home.folder);
+    let shown = match is_home {
+        true => results::show(&home, outcome.as_ref()),
+        false => Err(anyhow!("{} is no longer on {name}, so the capture is lost; record it again", run.folder())),
+    };
+    home.close(shown.is_ok());
+    shown
+}
+
+fn resume(folder: &Path) -> Result<ExitCode> {
+    let home = Home::open(folder)?;
+    let (link, interrupts) = (Link::new(home.unfinished.host.clone(), !home.unfinished.is_oacis), Interrupts::catch()?);
+    link.connect(&|| interrupts.any()).map_err(|error| target::refusal(&link, error))?;
+    finish(&Session { link: &link, interrupts: &interrupts }, home, None)
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    if let Some(folder) = &args.resume {
+        return resume(folder);
+    }
+    let mut profile = args.profile();
+    Home::check(args.output.as_deref())?;
+    let (link, interrupts) = (args.target.link(!args.oacis), Interrupts::catch()?);
+    link.connect(&|| interrupts.any()).map_err(|error| target::refusal(&link, error))?;
+    let on_target = |why: String| anyhow!("{}: {why}", link.name());
+    let target = Target::probe(&link, args.target.places())?;
+    let nsys = target.nsys(args.target.nsys.as_deref()).map_err(on_target)?;
+    let run = Run::within(target.scratch().map_err(on_target)?.0);
+    let (help, sudo) = (Help::of(&link, &nsys.path)?, sudo(args, &link, &target)?);
+    profile.run_as = sudo.as_ref().and(target.get("user")).map(String::from);
+    let machine = link.host().is_none().then(OwnSensors::find).flatten();
+    let plan = Plan {
+        nsys: nsys.path.clone(),
+        profile,
+        command: args.command.clone(),
+        workdir: args.workdir.clone(),
+        variables: args.env.clone(),
+        sampler: target.sampler().filter(|_| machine.is_none()),
+        sudo,
+    };
+    run.nsys_command(&plan, &help).with_context(|| format!("{} on {}", nsys.path, link.name()))?;
+    if args.dry_run {
+        return dry_run(&link, &run, &plan, &help);
+    }
+    ensure!(!interrupts.any(), "interrupted before anything was started");
+
+    let unfinished = Unfinished {
+        host: link.host().cloned(),
+        run: run.clone(),
+        conditions: target.conditions(),
+        seconds: plan.profile.duration.map(|duration| duration + plan.profile.delay.unwrap_or(0)),
+        nsys_remedy: target.nsys_remedy().into(),
+        is_oacis: args.oacis,
+        is_scratch: args.oacis && args.output.is_none(),
+    };
+    let home = Home::make(args.output.as_deref(), unfinished)?;
+    let conditions = condition::line(&home.unfinished.conditions).map_or(String::new(), |line| format!(" ({line})"));
+    console::note(&format!("recording on {}{conditions} into {}; Ctrl-C stops it", link.name(), home.folder.display()));
+    if machine.is_none() && plan.sampler.is_none() {
+        console::note("power, clocks and heat are not recorded: there is no tegrastats, and nvidia-smi finds no GPU");
+    }
+    let session = Session { link: &link, interrupts: &interrupts };
+    let sensors = machine.map(|machine| OwnSensors::start(machine, &home.folder, &home.unfinished.conditions));
+    if let Err(Error::Failed(why)) = session.persist(|| run.start(&link, &plan, &help)) {
+        drop(sensors);
+        home.discard();
+        return Err(on_target(why));
+    }
+    finish(&session, home, sensors)
+}
