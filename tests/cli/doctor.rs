@@ -1,4 +1,4 @@
-//! `doctor` on made-up roots, and what `record` refuses before it connects.
+//! `doctor` on made-up roots.
 
 use std::fs::{Permissions, set_permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -91,20 +91,4 @@ fn the_power_mode_the_clocks_cuda_and_every_nsys_are_found() {
     let versions = Value::from_iter(list(&report["nsys"]).iter().map(|nsys| nsys["version"].clone()));
     assert_eq!(versions, json!(["2024.10.1.1", "2024.5.4.34", "2021.5.4.19", null]));
     assert!(check(&report, "cuda").contains("10.2.300") && check(&report, "trial").contains("no report"), "{report:#}");
-}
-
-#[test]
-fn record_refuses_what_could_do_harm() {
-    let sandbox = Sandbox::new();
-    for wrong in
-        ["--host=-oProxyCommand=x", "--host=a@-b", "--host=a;b", "--env=A-B=1", "--duration=1.5s", "--nsys-arg=-ox"]
-    {
-        assert_eq!(sandbox.run_with(["record", wrong, "true"]).code, Some(2), "{wrong}");
-    }
-    sandbox.write("earlier/report.sqlite", "");
-    sandbox.run("record -o earlier true").fails_with(&["earlier exists", "overwritten"]);
-    sandbox.run("record --resume earlier").fails_with(&["no unfinished run"]);
-    let state = json!({ "folder": sandbox.path("earlier"), "conditions": [], "nsys_remedy": "", "oacis": false });
-    sandbox.write("earlier/unfinished.json", state.to_string());
-    sandbox.run("record --resume earlier").fails_with(&["damaged"]);
 }

@@ -86,6 +86,12 @@ fn gputops_own_example_runs_here_and_against_a_server() {
 }
 
 #[test]
+fn time_after_a_report_without_the_valid_bit_is_no_contexts() {
+    let sandbox = with_recording(&[report(0, 7, 0, 0), report(1, 0, 100, 100), report(4, 7, 200, 100)]);
+    assert_eq!(replay(&sandbox, "1", "Contexts"), ["0x7=25.0%"]);
+}
+
+#[test]
 fn a_long_row_is_of_the_sums_and_no_mean_of_ratios() {
     let sandbox =
         with_recording(&[report(0, 7, 0, 0), report(1, 7, 100, 100), report(2, 9, 1000, 100), report(5, 9, 2000, 600)]);

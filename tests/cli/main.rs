@@ -17,6 +17,7 @@ mod log;
 mod names;
 mod pages;
 mod plots;
+mod record;
 mod replay;
 mod scrub;
 mod sensors;

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::live::{Running, Served, eventually};
+use crate::support::live::{Running, Served, cells, eventually};
 use crate::support::{Run, Sandbox, list, number};
 
 fn metric(server: &Served, name: &str) -> Option<f64> {
@@ -214,4 +214,14 @@ fn a_replay_keeps_serving_its_end() {
         ["catalog", "sample", "sample", "end"]
     );
     assert_eq!(sandbox.run(&format!("log -p {} -c GpuBusy", server.port)).ok().out, "GpuBusy\n2\n");
+}
+
+#[test]
+fn the_rows_of_a_command_cover_all_of_its_time() {
+    let sandbox = Sandbox::new();
+    let served = sandbox.serve("--fake -P 0.5");
+    for _ in 0..2 {
+        let rows = sandbox.run(&format!("log -p {} -c Duration -P 0.5 -- /bin/sleep 1.2", served.port)).rows();
+        assert!(rows.iter().map(|row| cells(row, "Duration").parse::<i64>().unwrap()).sum::<i64>() >= 1_200_000_000);
+    }
 }

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from common import BINARY, INTEL, FolderCase
 
 BUILT = tempfile.TemporaryDirectory()
-TIGER_LAKE, METEOR_LAKE, BATTLEMAGE = 0x9A49, 0x7D45, 0xE20B
+HASWELL, TIGER_LAKE, METEOR_LAKE, BATTLEMAGE = 0x0412, 0x9A49, 0x7D45, 0xE20B
 CARD = "sys/class/drm/card0"
 
 
@@ -170,10 +170,16 @@ class Kernel(FolderCase):
                 self.assert_true_values(row)
                 self.assert_true_values(self.until(log, lambda row: "Note" not in row))
             self.put("broken")
-            self.until(log, lambda row: row["EuActive"] is None)
+            self.assertTrue(self.until(log, lambda row: row["EuActive"] is None)["Note"])
             self.assert_true_values(self.until(log, lambda row: row["EuActive"] is not None))
             log.terminate()
             self.assertEqual((log.wait(30), self.requests()[-1]), (0, {"remove": 42}))
+
+    def test_a_mean_for_each_thread_is_no_total(self):
+        self.machine("i915", HASWELL)
+        lines = self.start("log -m RenderBasic -c list").stdout.read().splitlines()
+        totals = {line.split()[0] for line in lines if "per period" in line}
+        self.assertEqual(({"VsThreads", "VsEuActivePerThread"} & totals), {"VsThreads"})
 
     def test_the_reports_clock(self):
         # An older kernel gives only the engines' clock, which on this chip is half as fast as the reports'.

@@ -1,10 +1,12 @@
 """gpusight on a stand-in for NVML, which NVIDIA's own Python client must read as the captures have it."""
 
+import contextlib
 import csv
 import ctypes
 import json
 import os
 import re
+import sqlite3
 import subprocess
 import tempfile
 import time
@@ -129,6 +131,17 @@ class StandIn(unittest.TestCase):
         with mock.patch.dict(os.environ, STAND_IN_CAPTURES=capture):
             nvml.nvmlInit()
         return nvml.nvmlDeviceGetHandleByIndex(0)
+
+    @unittest.skipUnless("GPUSIGHT_TEST_NSYS" in os.environ, "needs nsys")
+    def test_a_run_that_is_recorded_here_has_the_readings_of_our_own_sensors(self):
+        environment = {"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": f"{BUILT.name}/new", "STAND_IN_CAPTURES": H100}
+        command = [BINARY, "record", "-o", "run", "--nsys", os.environ["GPUSIGHT_TEST_NSYS"], "sleep", "1"]
+        subprocess.run(command, cwd=self.root, env=environment, check=True, capture_output=True)
+        with contextlib.closing(sqlite3.connect(self.root / "run/run.gpusight")) as run:
+            sql = "SELECT DISTINCT value FROM readings, counters WHERE id = counter AND name = 'Power'"
+            [(watts,)] = run.execute(sql)
+        self.assertEqual(watts, amount(table(f"{H100}-query-gpu.csv")[0]["power.draw [W]"], 1))
+        self.assertTrue((self.root / "run/report_telemetry.png").exists())
 
     def test_each_capture_reads_the_same_to_both_clients(self):
         self.assertGreaterEqual(len(CAPTURES), 18)

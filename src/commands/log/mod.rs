@@ -13,7 +13,7 @@ use std::process::{self, ExitCode, Stdio};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use gpusight_model::live::{BASIC, Catalog, Gpu, SECOND, Wish};
+use gpusight_model::live::{BASIC, Catalog, Control, Gpu, SECOND, Wish};
 use gpusight_model::text::printable;
 use gpusight_model::units::counted;
 use gpusight_sensors::Family;
@@ -31,6 +31,9 @@ use crate::live::{self, names};
 use crate::output::{Format, console, files};
 
 const LIST: &str = "list";
+
+/// With a longer period, a command is not kept waiting for a server's tick.
+const LONGEST_AWAITED_NS: i64 = 2 * gpusight_model::live::SECOND;
 
 #[derive(clap::Args)]
 #[command(
@@ -226,7 +229,7 @@ impl Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     args.check();
-    let source = args.source.open(false)?;
+    let mut source = args.source.open(false)?;
     let catalog = source.catalog();
     args.is_gputop.then(|| wrapper::say_connected(&catalog));
     let Some((set, gpus, choices)) = args.choose(&catalog)? else { return Ok(ExitCode::SUCCESS) };
@@ -235,7 +238,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut sink = args.sink(&choices, period_ns)?;
     args.is_gputop.then(|| wrapper::say_gpu(&gpus[0]));
 
-    let mut feed = Feed::new(Wish { period_ns, sets: vec![set.clone()], ..Wish::default() })?;
+    let wish = Wish { period_ns, sets: vec![set.clone()], ..Wish::default() };
+    // A server's first row begins at its next tick, so a command that starts before that would be missed in part.
+    if args.source.address().is_some() && !args.command.is_empty() && period_ns <= LONGEST_AWAITED_NS {
+        source.next(&Control::new(wish.clone())).map_err(|failure| anyhow::anyhow!(failure))?;
+    }
+    let mut feed = Feed::new(wish)?;
     let mark = format!("log-{}", process::id());
     let mut child = Child::start(&args.command, &mark, args.child_output()?, &feed)?;
     child.iter().filter(|_| args.is_gputop).for_each(|child| wrapper::say_started(child.pid, &args.command));
