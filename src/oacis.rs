@@ -25,7 +25,7 @@ const KEY: &str = "gpusight";
 
 /// Every run has the same keys, since OACIS offers those of one. What is not known is null.
 fn numbers(trace: &Trace, diagnosis: &Diagnosis) -> Map<String, Value> {
-    let sum = |part: &dyn Fn(&GpuTime) -> i64| json!(diagnosis.gpus.iter().map(part).sum::<i64>());
+    let sum = |part: &dyn Fn(&GpuTime) -> i64| json!(diagnosis.gpus.iter().map(part).reduce(|a, b| a + b));
     let steps = diagnosis.steps();
     let energy = steps.map(|(gpu, steps)| Energy::of(trace, gpu.device.id, steps)).unwrap_or_default();
     let mut numbers = vec![
@@ -42,7 +42,10 @@ fn numbers(trace: &Trace, diagnosis: &Diagnosis) -> Map<String, Value> {
     for kind in Kind::ALL.into_iter().filter(|kind| kind.has_cost()) {
         let all = diagnosis.findings.iter().flat_map(|outer| outer.includes.iter().chain([outer]));
         let cost: i64 = all.filter(|found| found.kind == kind).map(|found| found.cost_ns).sum();
-        numbers.push((format!("finding_{}_ns", kind.key().replace('-', "_")), json!(cost)));
+        numbers.push((
+            format!("finding_{}_ns", kind.key().replace('-', "_")),
+            json!((!diagnosis.gpus.is_empty()).then_some(cost)),
+        ));
     }
     Map::from_iter(numbers)
 }
@@ -112,7 +115,9 @@ fn numbers_of(loaded: &Loaded, step: &StepArg) -> Result<Map<String, Value>> {
 pub fn of_run(loaded: &Loaded) -> Result<()> {
     let step = StepArg::default();
     show(loaded, &step, &ReadArgs::default(), Look::default())?;
-    merge(&medians(&[numbers_of(loaded, &step)?]))
+    // Whether the simulation has failed is the simulator's to say.
+    merge(&medians(&[numbers_of(loaded, &step)?])).unwrap_or_else(|error| console::warning(&format!("{error:#}")));
+    Ok(())
 }
 
 fn show(loaded: &Loaded, step: &StepArg, read: &ReadArgs, look: Look) -> Result<()> {

@@ -55,9 +55,15 @@ fn launches_without_work_are_a_failure_whose_trace_is_kept() {
 #[test]
 fn record_refuses_what_could_do_harm() {
     let sandbox = Sandbox::new();
-    for wrong in
-        ["--host=-oProxyCommand=x", "--host=a@-b", "--host=a;b", "--env=A-B=1", "--duration=1.5s", "--nsys-arg=-ox"]
-    {
+    for wrong in [
+        "--host=-oProxyCommand=x",
+        "--host=a@-b",
+        "--host=a;b",
+        "--env=A-B=1",
+        "--env=TMPDIR=/a",
+        "--duration=1.5s",
+        "--nsys-arg=-ox",
+    ] {
         assert_eq!(sandbox.run_with(["record", wrong, "true"]).code, Some(2), "{wrong}");
     }
     sandbox.write("earlier/report.sqlite", "");

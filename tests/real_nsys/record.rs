@@ -11,7 +11,7 @@ use crate::device::{Device, Kit};
 use crate::support::live::{Running, eventually};
 use crate::support::{BINARY, Run, Sandbox, installed, list};
 
-const UNTIL_TOLD: &str = "./program; until [ -e go ]; do sleep 0.1; done; echo told";
+const UNTIL_TOLD: &str = "./program; until [ -e go ]; do sleep 0.1; done; echo told >/dev/stdout";
 
 /// Waits until the program has run.
 fn started(command: &mut Command) -> Running {
@@ -57,7 +57,9 @@ fn the_programs_status_is_ours_but_a_duration_is_no_failure() {
         (&[][..], "./program; kill -SEGV $$", 139),
         (&[], "./program; exit 255", 255),
         (&["--duration", "60s"], "./program; kill -TERM $$", 143),
-        (&["--duration", "3s"], "./program; sleep 500", 0),
+        (&["--duration", "3s"], "./program; setsid sleep 500 & sleep 500", 0),
+        (&["--duration", "3s"], "./program; trap 'exit 1' TERM; while :; do sleep 0.2; done", 0),
+        (&[], "./program; mkdir -p $TMPDIR/locked/within; chmod 555 $TMPDIR/locked", 0),
         (&[], "(sleep 1; ./program) & exit 0", 0),
     ] {
         let device = Device::new();
@@ -76,7 +78,7 @@ fn the_trace_is_of_the_program_alone() {
 
 #[test]
 fn two_quick_ctrl_cs_bring_the_report_home_even_from_a_program_that_ignores_them() {
-    for line in ["./program; sleep 500", "trap '' INT TERM; ./program; sleep 500"] {
+    for line in ["./program; sleep 500", "trap '' INT TERM; setsid sleep 500 & ./program; sleep 500"] {
         let device = Device::new();
         let running = started(&mut device.record(&[], line));
         for _ in 0..2 {
@@ -184,11 +186,12 @@ fn each_failure_has_its_own_message_and_leaves_nothing() {
         (&["--soc-metrics", "true"], &["--soc-metrics", "JetPack"]),
         (&["--trace", "nonsense", "true"], &["no report", "nsys said", "nonsense"]),
         (&["--nsys-arg=--capture-range=cudaProfilerApi", "./program"], &["never began"]),
+        (&["--delay", "60", "sh", "-c", "exit 3"], &["never began", "status 3"]),
     ] {
         assert_ends(&Run::of(&mut device.command("record", arguments)), 1, words);
         device.assert_clean();
     }
-    assert_eq!(device.here.files(""), ["gpusight-run-1", "gpusight-run-2"]);
+    assert_eq!(device.here.files(""), ["gpusight-run-1", "gpusight-run-2", "gpusight-run-3"]);
     let planned = Run::of(&mut device.command("record", &["--dry-run", "--gpu-metrics", "touch", "a b"])).ok().out;
     assert!(planned.contains("--gpu-metrics-devices=all") && planned.ends_with(" touch 'a b'\n"), "{planned}");
     assert_eq!(device.shell("ls"), "program\n");
@@ -269,7 +272,7 @@ fn a_simulator_is_recorded_here_and_its_folder_stays_small() {
         ]))
         .ok();
         let output: Value = serde_json::from_slice(&here.read("_output.json")).unwrap();
-        assert_eq!((&output["seed"], &output["gpusight"]["busy_ns"]), (&42.into(), &0.into()));
+        assert_eq!((&output["seed"], &output["gpusight"]["gpus"]), (&42.into(), &0.into()));
         assert_eq!(
             Vec::from_iter(here.files("").into_iter().filter(|name| !name.ends_with(".png"))),
             ["_output.json", "gpusight_report.html", "simulator"]

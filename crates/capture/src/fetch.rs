@@ -25,7 +25,7 @@ for gs_file in $gs_files; do
     gs_sum=$($gs_tool <"$gs_file") || exit 1
     echo "file $gs_file $(($(wc -c <"$gs_file"))) $gs_tool $gs_sum"
 done
-for gs_file in status.* seconds.* full ended; do
+for gs_file in status.* seconds.* full stop terminated ended; do
     [ ! -e "$gs_file" ] || echo "mark $gs_file"
 done
 tr '\r' '\n' <nsys.log | grep -v '^ *$\|^\[[0-9]/[0-9]\]\|%\]\|^Collecting data\|^Generat\|^Processing' | tail -n 6 | sed 's/^/said /'
@@ -40,6 +40,10 @@ pub struct Outcome {
     pub seconds: u64,
     /// Whether it was stopped since the disk was nearly full.
     pub ran_out_of_room: bool,
+    /// Whether it was asked to stop.
+    pub was_stopped: bool,
+    /// Whether the program got SIGTERM, as it does when the duration is over.
+    pub was_terminated: bool,
     /// Whether the job came to its end, and was not killed.
     pub has_ended: bool,
     /// The last words of nsys.
@@ -98,6 +102,8 @@ impl Run {
                 ["mark", "status", status] => outcome.status = status.parse().ok(),
                 ["mark", "seconds", seconds] => outcome.seconds = seconds.parse().unwrap_or(0),
                 ["mark", "full"] => outcome.ran_out_of_room = true,
+                ["mark", "stop"] => outcome.was_stopped = true,
+                ["mark", "terminated"] => outcome.was_terminated = true,
                 ["mark", "ended"] => outcome.has_ended = true,
                 _ => outcome.said.extend(line.strip_prefix("said ").map(|said| said.trim().into())),
             }

@@ -126,6 +126,6 @@ impl Run {
 
     /// Removes its folder.
     pub fn remove(&self, link: &Link) -> Result<(), Error> {
-        link.run(&self.script().then(r#"rm -rf "$gs_folder""#)).map(drop)
+        link.run(&self.script().then(r#"chmod -R u+rwX "$gs_folder" 2>/dev/null; rm -rf "$gs_folder""#)).map(drop)
     }
 }

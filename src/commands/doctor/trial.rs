@@ -1,13 +1,17 @@
 //! A capture of one second, made as `record` makes it.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result, anyhow, bail};
-use gpusight_capture::{Help, Link, Places, Plan, Run, Target};
+use gpusight_capture::{Error, Help, Link, Places, Plan, Run, Target};
 use gpusight_formats::nsys;
 use gpusight_model::{Needs, Progress, Silent};
 
 use super::checks::{Check, Status};
 use crate::commands::record;
 use crate::output::progress::ProgressBar;
+
+const PATIENCE: Duration = Duration::from_secs(90);
 
 fn capture(link: &Link, target: &Target, places: Places<'_>) -> Result<()> {
     let skipped = |_| anyhow!("it was not tried, because of the above");
@@ -16,7 +20,13 @@ fn capture(link: &Link, target: &Target, places: Places<'_>) -> Result<()> {
     let (home, progress) = (tempfile::tempdir()?, ProgressBar::start());
     progress.begin("trying a capture", None);
     run.start(link, &Plan { nsys, command: vec!["sleep".into(), "1".into()], ..Plan::default() }, &help)?;
-    run.follow(link, &mut [0; 2], &mut |_| Ok(()))?;
+    let start = Instant::now();
+    let stuck = || {
+        Error::Failed(format!("nsys has not ended after {} s; its logs are in {}", PATIENCE.as_secs(), run.folder()))
+    };
+    run.follow(link, &mut [0; 2], &mut |_| {
+        if start.elapsed() < PATIENCE { Ok(()) } else { run.stop(link).and(Err(stuck())) }
+    })?;
     let outcome = run.fetch(link, home.path(), &Silent);
     run.remove(link)?;
     let outcome = outcome?.context("its folder vanished; name another with --scratch")?;

@@ -77,6 +77,9 @@ fn variable(text: OsString) -> Result<OsString, &'static str> {
     let is_name = |name: &str| {
         name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     };
+    if text.to_string_lossy().starts_with("TMPDIR=") {
+        return Err("the program shares TMPDIR with nsys, and it is removed afterwards; --scratch says where it lies");
+    }
     let is_sound = text.to_string_lossy().split_once('=').is_some_and(|(name, _)| is_name(name));
     is_sound.then_some(text).ok_or("give NAME=VALUE, with a name of letters, digits and _")
 }

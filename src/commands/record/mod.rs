@@ -65,13 +65,19 @@ fn finish(session: &Session<'_>, home: Home, sensors: Option<OwnSensors>) -> Res
     session.follow(run, &home.folder.join(home::OUTPUT), sensors).with_context(resume)?;
     let outcome = session.fetch(run, &home.folder).with_context(resume)?;
     telemetry::store(&home.folder, &home.unfinished).with_context(resume)?;
-    session.persist(|| run.remove(session.link)).with_context(resume)?;
+    match session.persist(|| run.remove(session.link)) {
+        Err(Error::Failed(why)) => console::warning(&format!("{} is left on {name}: {why}", run.folder())),
+        removed => removed.with_context(resume)?,
+    }
     // An earlier try may have come this far.
     let is_home = outcome.is_some() || crate::input::holds_trace(&home.folder);
     let shown = match is_home {
         true => results::show(&home, outcome.as_ref()),
         false => Err(anyhow!("{} is no longer on {name}, so the capture is lost; record it again", run.folder())),
     };
+    if shown.is_err() && home.unfinished.is_scratch {
+        console::note(&format!("what was recorded is kept in {}", home.folder.display()));
+    }
     home.close(shown.is_ok());
     shown
 }

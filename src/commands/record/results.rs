@@ -38,19 +38,21 @@ pub fn problem(folder: &Path, outcome: &Outcome, nsys_remedy: &str) -> Option<St
             stream.display()
         ),
         _ if lacks_rights => "there is no report: nsys lacks privileges. Add --sudo".into(),
-        Outcome { status: Some(0 | 130), .. } => "there is no report, since the capture never began: the program ended before \
-            the --delay did, or never reached its capture range"
-            .into(),
-        _ => "there is no report: nsys failed. Check --trace and --nsys-arg, and run `gpusight doctor`".into(),
+                Outcome { was_stopped: true, .. } => "there is no report: it was stopped before the capture began".into(),
+        Outcome { status: Some(status), .. } if *status == 0 || said.is_empty() => format!(
+            "there is no report, since the capture never began: the program ended with status {status} before the --delay \
+             did, or never reached its capture range"
+        ),
+_ => "there is no report: nsys failed. Check --trace and --nsys-arg, and run `gpusight doctor`".into(),
     };
     Some(if said.is_empty() { problem } else { format!("{problem}. nsys said: {said}") })
 }
 
 fn status(outcome: &Outcome, seconds: Option<u64>) -> u8 {
-    match outcome.status {
-        Some(TERMINATED) if seconds.is_some_and(|seconds| outcome.seconds >= seconds) => 0,
-        status => status.unwrap_or(1),
-    }
+    // A program that handles the signal may exit as it likes.
+    let was_ended = outcome.was_terminated || outcome.status == Some(TERMINATED);
+    let was_due = seconds.is_some_and(|seconds| outcome.seconds >= seconds) && !outcome.was_stopped;
+    if was_ended && was_due { 0 } else { outcome.status.unwrap_or(1) }
 }
 
 /// Returns the program's status if all is well.

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -69,7 +70,7 @@ impl Session<'_> {
     pub fn follow(&self, run: &Run, log: &Path, mut sensors: Option<OwnSensors>) -> Result<(), Error> {
         // It is written over and not emptied, so that it stays if the target no longer has the output.
         let mut log = File::options().create(true).write(true).truncate(false).open(log)?;
-        let (mut seen, mut is_stopping, mut is_exporting) = ([0; 2], false, false);
+        let (mut seen, mut is_exporting) = ([0; 2], false);
         let mut take = |event: Event<'_>| {
             let show = |stream: &mut dyn Write, bytes| drop(stream.write_all(bytes).and_then(|()| stream.flush()));
             match event {
@@ -81,18 +82,27 @@ impl Session<'_> {
                 }
                 Event::Recording | Event::Exporting => {}
             }
-            if self.interrupts.take() || self.interrupts.any() && !is_stopping {
-                run.stop(self.link)?;
-                console::note(if is_stopping {
-                    "it is stopping, and the report is on its way"
-                } else {
-                    "stopping the capture; the program has 20 s to end"
-                });
-                is_stopping = true;
-            }
             Ok(())
         };
-        self.persist(|| run.follow(self.link, &mut seen, &mut take))
+        let has_ended = AtomicBool::new(false);
+        thread::scope(|scope| {
+            // It has a thread of its own, since showing the output may block, as before a pager.
+            scope.spawn(|| self.stop_when_asked(run, &has_ended));
+            let followed = self.persist(|| run.follow(self.link, &mut seen, &mut take));
+            has_ended.store(true, Ordering::Relaxed);
+            followed
+        })
+    }
+
+    fn stop_when_asked(&self, run: &Run, has_ended: &AtomicBool) {
+        while !has_ended.load(Ordering::Relaxed) {
+            if self.interrupts.any() && run.stop(self.link).is_ok() {
+                return console::note(
+                    "stopping the capture; the program has 20 s to end, and then the report comes home",
+                );
+            }
+            thread::sleep(Duration::from_millis(100));
+        }
     }
 
     pub fn fetch(&self, run: &Run, home: &Path) -> Result<Option<Outcome>, Error> {

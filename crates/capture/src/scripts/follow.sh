@@ -2,7 +2,7 @@
 # Sends the program's output until the job ends. A line names a stream and a number of bytes, which follow it.
 # Given: gs_folder, and gs_stdout and gs_stderr, the bytes that the client has.
 
-cd "$gs_folder" 2>/dev/null || exit 0
+cd "$gs_folder" 2>/dev/null && [ -s job.pid ] && [ -e stdout ] && [ -e stderr ] || exit 0
 send() {
     gs_size=$(($(wc -c <"$1")))
     [ "$gs_size" -gt "$2" ] || return 0

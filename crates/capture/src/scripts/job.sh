@@ -11,7 +11,19 @@ PATH=$PATH:/usr/sbin:/sbin
 
 # signal NAME FILE [-]: signals the process in FILE, or its group.
 signal() { [ -s "$2" ] && read -r gs_pid <"$2" && kill "-$1" "$3$gs_pid" 2>/dev/null; }
-family() { signal "$1" "$2" - || signal "$1" "$2"; }
+# shellcheck disable=SC2317
+sampler() { signal "$1" sampler.pid - || signal "$1" sampler.pid; }
+# program SIGNAL: signals the program's group and its daemons, which nsys's launcher adopts, and for which it waits.
+program() {
+    [ -s parent.pid ] && read -r gs_pid <parent.pid || return
+    gs_family=$(cat /proc/[0-9]*/stat 2>/dev/null | awk -v root="$gs_pid" '
+        { pid = $1; own[pid] = $2 ~ /^\(nsys/; sub(/.*\) /, ""); if ($1 != "Z") parent[pid] = $2 }
+        END { if (own[root]) for (pid in parent) {
+            for (up = pid; up in parent && up != root;) up = parent[up]
+            if (up == root && !own[pid]) print pid } }')
+    # shellcheck disable=SC2086
+    if [ -n "$gs_family" ]; then kill "-$1" $gs_family 2>/dev/null || :; else signal "$1" program.pid -; fi
+}
 # within TENTHS COMMAND...: whether the command fails within that time.
 within() {
     gs_left=$1
@@ -21,9 +33,9 @@ within() {
         sleep 0.1
     done
 }
-end() { ! family TERM "$1" || within 50 family 0 "$1" || family KILL "$1"; }
+end() { ! "$1" TERM || within 50 "$1" 0 || "$1" KILL; }
 # shellcheck disable=SC2317
-is_recording() { [ ! -e recorded ] && family 0 program.pid; }
+is_recording() { [ ! -e recorded ] && program 0; }
 # shellcheck disable=SC2016
 with_pid() { /bin/sh -c 'echo $$ >"$0" && exec "$@"' "$@"; }
 
@@ -63,16 +75,21 @@ watch() {
         [ ! -e recorded ] || return
         if [ $((gs_turn += 1)) = 5 ]; then
             gs_turn=0
-            gs_room=$(($(df -Pk . | awk 'NR == 2 { print $4 }') - $(du -sk tmp 2>/dev/null | cut -f 1)))
-            [ "$gs_room" -gt 32768 ] || touch full stop
+            gs_free=$(df -Pk . | awk 'NR == 2 { print $4 }')
+            gs_used=$(du -sk tmp 2>/dev/null | cut -f 1)
+            [ -z "$gs_free" ] || [ $((gs_free - ${gs_used:-0})) -gt 32768 ] || touch full stop
         fi
         sleep 0.2
     done
     signal INT nsys.pid
     # nsys waits for the program, and writes the report once that has ended. A `nsys stop` now would lose it too.
-    within 200 is_recording || end program.pid
+    within 200 is_recording || end program
 }
 
+# The program gets pipes, since a file would be emptied by `>/dev/stderr`. A full disk must not break them.
+for gs_file in stdout stderr; do
+    { cat >>$gs_file || cat >/dev/null; touch $gs_file.drained; } <$gs_file.pipe &
+done
 [ -z "$gs_sampler" ] || sample >telemetry.log &
 watch &
 gs_watch=$!
@@ -89,15 +106,18 @@ gs_start=$(date +%s)
 ) >nsys.log 2>&1
 gs_status=$?
 touch recorded "status.$gs_status" "seconds.$(($(date +%s) - gs_start))"
-end sampler.pid
+end sampler
 
 reports() { ls report.nsys-rep report.qdrep tmp/*.nsys-rep tmp/*.qdrep 2>/dev/null; }
 # If nsys itself was killed, its agent still holds the capture.
 [ -n "$(reports)" ] || "$gs_nsys" stop --session="$gs_session"
+end program
 "$gs_nsys" shutdown --session="$gs_session"
-end program.pid
+# This lets a reader go whose pipe was never opened.
+true 3<>stdout.pipe 4<>stderr.pipe
+within 50 test ! -e stdout.drained -o ! -e stderr.drained
 # After a very short run, the sampler may only just have begun.
-end sampler.pid
+end sampler
 wait "$gs_watch"
 
 gs_report=$(reports | head -n 1)

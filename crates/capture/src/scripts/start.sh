@@ -31,6 +31,7 @@ undo() {
 }
 {
     mkdir "$gs_folder/tmp" && : >"$gs_folder/stdout" && : >"$gs_folder/stderr" &&
+        mkfifo "$gs_folder/stdout.pipe" "$gs_folder/stderr.pipe" &&
         printf '%s\n' "$gs_variables" >"$gs_folder/environment" &&
         printf '%s\n' "$gs_job" >"$gs_folder/job.sh" &&
         printf '%s\n' "$gs_launcher" >"$gs_folder/launch.sh"
