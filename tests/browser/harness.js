@@ -70,8 +70,7 @@ export async function visit(url, body, { expected = /^$/, ...options } = {}) {
   page.on("dialog", (dialog) => problems.push(dialog.message()));
   page.on(
     "request",
-    (request) =>
-      [own, "data:", "blob:"].some((start) => request.url().startsWith(start)) || problems.push(request.url()),
+    (request) => [own, "data:", "blob:"].some((lead) => request.url().startsWith(lead)) || problems.push(request.url()),
   );
   try {
     await page.goto(url);

@@ -107,7 +107,7 @@ fn a_run_has_its_energy_its_plot_and_its_conditions() {
     assert!(sandbox.run("plot a --as svg").ok().out.contains("report_telemetry.svg"));
     sandbox.run("report a -o a.html").ok();
     assert!(
-        ["power mode MAXN", "CoreClock"]
+        ["power mode MAXN", "CoreClock", "200 mJ a step"]
             .iter()
             .all(|word| report_data(&sandbox.read("a.html")).to_string().contains(word))
     );

@@ -113,7 +113,7 @@ impl Coverage {
                 "this file has sampled counters, and no kernels; `gpusight plot`, `stats` and `view` show them".into()
             }
             Self::NoCuda => "the trace has no CUDA at all: no calls and no GPU work. If the program does use CUDA, \
-                             record it with `nsys profile --trace=cuda,nvtx`, and check any --delay or --capture-range"
+                             check that --trace included cuda, and any --delay or --capture-range"
                 .into(),
         })
     }

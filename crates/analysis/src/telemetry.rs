@@ -106,7 +106,8 @@ impl Energy {
         let parts = parts.iter().filter_map(|(joules, what)| Some(format!("{} a step for {what}", show((*joules)?))));
         let remark =
             counter(trace, device, Basic::Power).and_then(|power| power.remark.as_ref()).filter(|_| self.gpu.is_some());
-        let remark = remark.map_or(String::new(), |remark| format!(". Of the GPU's power: {remark}"));
+        let remark =
+            remark.map_or(String::new(), |remark| format!(". {}", remark.replacen("It is", "The GPU's is of", 1)));
         Some(parts.reduce(|a, b| format!("{a}, {b}"))? + &remark)
     }
 }

@@ -2,6 +2,7 @@
 
 use gpusight_analysis::diagnosis::GpuTime;
 use gpusight_analysis::findings::Finding;
+use gpusight_analysis::telemetry::Energy;
 use gpusight_analysis::{gpus, sums};
 use gpusight_model::text::{printable, truncate};
 use gpusight_model::units::share;
@@ -48,12 +49,15 @@ impl Viewer<'_> {
             let (window, parts) = (self.offsets(steps.all[at].time), gpu.step_breakdowns[at].parts());
             Some(json!({ "number": at + 1, "window": window, "parts": parts, "warmUp": at < steps.warm_up }))
         };
+        let (trace, id) = (self.job.trace, gpu.device.id);
+        let energy =
+            Energy::of(trace, id, steps).phrase(trace, id).map_or(String::new(), |line| format!(". Energy: {line}"));
         Some(json!({
             "median": steps.summary.median,
             "p95": steps.summary.p95,
             "worst": steps.summary.max,
             "device": gpu.device.id,
-            "text": text(&steps.phrase(self.job)),
+            "text": text(&(steps.phrase(self.job) + &energy)),
             "bars": Value::from_iter((0..bars).filter_map(bar)),
         }))
     }
