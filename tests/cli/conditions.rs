@@ -123,6 +123,16 @@ fn a_run_has_its_energy_its_plot_and_its_conditions() {
     assert_eq!(without.json()["steps"]["energy_joules"], Value::Null);
 }
 
+#[test]
+fn readings_that_end_early_leave_the_plot_whole_and_the_energy_unknown() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "a", tegrastats(|_| (99, 1000)).take(120), "MAXN");
+    sandbox.run("plot a --as svg").ok();
+    let picture = String::from_utf8(sandbox.read("a/report_telemetry.svg")).unwrap();
+    assert!(picture.contains(">4.0 s<") || picture.contains(">4 s<"), "the axis ends with the readings");
+    assert_eq!(sandbox.run("analyze a -f json").json()["steps"]["energy_joules"], Value::Null);
+}
+
 fn analyzer(sandbox: &Sandbox) -> Value {
     Run::of(sandbox.program(BINARY).args(["plot", "--oacis"])).ok();
     serde_json::from_slice(&sandbox.read("_output.json")).unwrap()

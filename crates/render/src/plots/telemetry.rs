@@ -193,12 +193,13 @@ pub(super) fn telemetry<'a>(
     gpus: impl Iterator<Item = (&'a Gpu<'a>, &'a GpuTime)>,
     name: &str,
 ) -> Option<Scene> {
-    let trace = job.trace;
+    let (trace, gpus) = (job.trace, Vec::from_iter(gpus));
     let times = trace
         .counters
         .iter()
         .filter_map(|counter| Some(Interval::new(*counter.times.first()?, *counter.times.last()?)));
-    let extent = times.reduce(Interval::hull)?;
+    // Readings that end before the work does must show as missing.
+    let extent = gpus.iter().map(|gpu| gpu.1.span).fold(times.reduce(Interval::hull)?, Interval::hull);
     let window = if extent.duration() > 0 {
         extent
     } else {
