@@ -70,10 +70,16 @@ fn the_programs_status_is_ours_but_a_duration_is_no_failure() {
 
 #[test]
 fn the_trace_is_of_the_program_alone() {
-    let device = Device::new();
-    Run::of(&mut device.command("record", &["-o", "run", "./program"])).ok();
-    let info = Run::of(device.gpusight().args(["info", "run", "-f", "json"])).json();
-    assert_eq!(Vec::from_iter(list(&info["processes"]).iter().map(|process| &process["name"])), ["program"]);
+    let name = || {
+        let device = Device::new();
+        Run::of(&mut device.command("record", &["-o", "run", "./program", "2"])).ok();
+        let info = Run::of(device.gpusight().args(["info", "run", "-f", "json"])).json();
+        let pid = device.number("report.sqlite", "SELECT globalTid >> 24 & 0xffffff FROM NVTX_EVENTS");
+        assert_eq!(Vec::from_iter(list(&info["processes"]).iter().map(|process| &process["pid"])), [pid]);
+        info["processes"][0]["name"].clone()
+    };
+    // nsys looks the name up from outside. It misses a short program, and on a busy machine is now and then too early.
+    assert!((0..6).any(|_| name() == "program"));
 }
 
 #[test]
