@@ -7,7 +7,8 @@ use std::path::Path;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    analyze, counters, demo, diff, doctor, export, info, log, plot, record, report, scrub, serve, stats, top, view,
+    analyze, counters, demo, diff, doctor, export, info, log, plot, record, report, scrub, serve, stats, stutter, top,
+    view,
 };
 use crate::gputop;
 
@@ -16,7 +17,8 @@ use crate::gputop;
 #[command(name = "gpusight", bin_name = "gpusight", version, max_term_width = 110)]
 #[command(after_help = "To see what it does without a trace of your own, run `gpusight demo`.\n\
                         To make one: `gpusight record -- ./app`. With one: `gpusight analyze report1` and `gpusight plot report1`.\n\
-                        To watch a GPU as it runs: `gpusight top`, or without one, `gpusight top --fake`.")]
+                        To watch a GPU as it runs: `gpusight top`, or without one, `gpusight top --fake`.\n\
+                        If a game hitches: `sudo gpusight stutter`.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -46,6 +48,8 @@ pub enum Command {
     Scrub(scrub::Args),
     /// Profile a program with nsys, here or over SSH, and plot and explain it
     Record(record::Args),
+    /// Find what causes stutter in NVIDIA's kernel driver
+    Stutter(stutter::Args),
     /// Say whether a machine can be profiled, and how to mend what is amiss
     Doctor(doctor::Args),
     /// Watch the GPUs and their processes in the terminal
@@ -68,6 +72,7 @@ pub fn parse() -> Command {
     match name.unwrap_or_default() {
         "gputop" => return Command::Gputop(gputop::launcher::parse(arguments)),
         "gputop-wrapper" => return Command::Log(gputop::wrapper::parse(arguments)),
+        "nvtrace.sh" => return Command::Stutter(stutter::nvtrace::parse(arguments)),
         "plot_profile.sh" => drop(arguments.splice(1..1, ["plot".into(), "--tables".into()])),
         _ => {}
     }

@@ -8,10 +8,14 @@ mod commands;
 mod gputop;
 mod input;
 mod interrupts;
+#[cfg(target_os = "linux")]
+mod invoker;
 mod live;
 mod oacis;
 mod output;
 mod pages;
+#[cfg(target_os = "linux")]
+mod probing;
 mod reports;
 mod target;
 
@@ -34,6 +38,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Top(args) => commands::top::run(&args),
         Command::Counters(command) => commands::counters::run(&command),
         Command::Record(args) => return commands::record::run(&args),
+        Command::Stutter(args) => return commands::stutter::run(&args),
         Command::Doctor(args) => return commands::doctor::run(&args),
         Command::Serve(args) => return commands::serve::run(&args),
         Command::Log(args) => return commands::log::run(&args),

@@ -43,13 +43,17 @@ impl PageArgs {
 }
 
 pub fn viewer<'a>(step: &StepArg, read: &ReadArgs, loaded: &'a Loaded, job: &'a Job<'a>) -> Result<Viewer<'a>> {
-    let warnings = analyze::warnings(loaded);
-    warnings.iter().for_each(|warning| console::warning(warning));
+    analyze::warnings(loaded).iter().for_each(|warning| console::warning(warning));
+    silent_viewer(step, read, loaded, job)
+}
+
+/// The same, for one who has printed the warnings.
+pub fn silent_viewer<'a>(step: &StepArg, read: &ReadArgs, loaded: &'a Loaded, job: &'a Job<'a>) -> Result<Viewer<'a>> {
     let progress = ProgressBar::start();
     progress.begin("analysing", None);
     let diagnose = || Diagnosis::of(job, &gpus(job.trace), step.name(), false);
     let (diagnosis, timeline) = rayon::join(diagnose, || Timeline::of(job.trace));
     let diagnosis = diagnosis.with_context(|| loaded.path.display().to_string())?;
     let name = format!("{}{}", loaded.description(), read.filters.description());
-    Ok(Viewer::new(name, warnings, job, diagnosis, timeline))
+    Ok(Viewer::new(name, analyze::warnings(loaded), job, diagnosis, timeline))
 }

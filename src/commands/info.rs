@@ -3,11 +3,13 @@
 use anyhow::Result;
 use gpusight_analysis::memory::RECORDING_OPTION;
 use gpusight_analysis::overview::{self, Activity, Coverage};
+use gpusight_model::driver::DriverLog;
 use gpusight_model::text::{printable, truncate};
 use gpusight_model::units::{bytes, count, counted, duration, percent, share};
 use gpusight_model::{Needs, Severity, Trace};
 use serde_json::{Value, json};
 
+use crate::commands::analyze;
 use crate::input::{Loaded, TraceArgs};
 use crate::output::table::{Cell, Column, Table};
 use crate::output::{Format, console, json};
@@ -91,6 +93,16 @@ fn counts(trace: &Trace) -> [(&'static str, &'static str, usize); 6] {
     ]
 }
 
+fn driver_counts(log: &DriverLog) -> [(&'static str, &'static str, usize); 5] {
+    [
+        ("events", "Events seen", log.state.events as usize),
+        ("calls", "Calls and RPCs kept", log.calls.len()),
+        ("waits", "Waits for locks", log.waits.len()),
+        ("markers", "Markers", log.markers.len()),
+        ("messages", "Lines of the kernel's log", log.messages.len()),
+    ]
+}
+
 fn object(loaded: &Loaded, gpus: &[Activity], warnings: &[String], notices: &[String]) -> Value {
     let (trace, about) = (&loaded.trace, &loaded.trace.about);
     let metrics = trace.counters.iter().map(
@@ -114,6 +126,7 @@ fn object(loaded: &Loaded, gpus: &[Activity], warnings: &[String], notices: &[St
         "devices": devices(gpus).json(),
         "processes": Value::from_iter(trace.processes.iter().map(|p| json!({ "pid": p.pid, "name": p.name }))),
         "counts": Value::from_iter(counts(trace).map(|(key, _, count)| (key, count))),
+        "driver": trace.driver.as_ref().map(|log| Value::from_iter(driver_counts(log).map(|(key, _, count)| (key, count)))),
         "metrics": Value::from_iter(metrics),
         "warnings": warnings,
         "notices": notices,
@@ -167,6 +180,13 @@ fn text(loaded: &Loaded, gpus: &[Activity], warnings: &[String], notices: &[Stri
         ]);
     }
 
+    if let Some(log) = &trace.driver {
+        text += &format!("\n{}\n", console::heading("Kernel driver"));
+        text += &facts(driver_counts(log).map(|(_, name, n)| (name, count(n))));
+        text += &String::from_iter(
+            analyze::stutter::text::layers(&log.state.layers).lines().map(|line| format!("  {line}\n")),
+        );
+    }
     if about.counters_only {
         text += &format!("\n{}", reports::counters::table(trace).text("Counters"));
     } else {

@@ -14,5 +14,6 @@ pub mod report;
 pub mod scrub;
 pub mod serve;
 pub mod stats;
+pub mod stutter;
 pub mod top;
 pub mod view;

@@ -48,7 +48,7 @@ fn length(text: &str) -> Result<i64, &'static str> {
 
 pub fn run(args: &Args) -> Result<()> {
     let usual = || reports::named(if args.trace.holds_counters() { reports::COUNTERS } else { reports::WORK });
-    let reports = if args.reports.is_empty() { usual() } else { args.reports.clone() };
+    let mut reports = if args.reports.is_empty() { usual() } else { args.reports.clone() };
     let options = Options { by_grid: args.by == By::Grid, step: args.step.name(), least_gap_ns: args.min_gap };
     if options.step.is_some() && !reports.iter().any(|report| report.name == "steps") {
         crate::cli::wrong_usage(
@@ -62,6 +62,9 @@ pub fn run(args: &Args) -> Result<()> {
     let needs = reports.iter().fold(shapes, |needs, report| needs | report.needs);
     let mut loaded = args.trace.load(needs)?;
     let mut warnings = loaded.warnings(needs);
+    if args.reports.is_empty() && loaded.trace.driver_alone().is_some() {
+        reports = reports::named(reports::DRIVER);
+    }
 
     // Reports on GPU work may follow launches to calls that the filter leaves out, so they come first.
     let build = |trace: &_, on_host| -> Result<Vec<_>> {
@@ -87,7 +90,7 @@ pub fn run(args: &Args) -> Result<()> {
                      records their kernels with {GRAPH_NODES_OPTION}"
                 )
             })),
-            Scope::Host if loaded.filter.selects_gpu_work_only() => {
+            Scope::Host if *name != reports::DRIVER && loaded.filter.selects_gpu_work_only() => {
                 warnings.push(format!("--device and --kernel choose GPU work, so they do not narrow {name}"));
             }
             _ => {}

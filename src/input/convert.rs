@@ -13,14 +13,16 @@ const STREAM_ADVICE: &str = "this is nsys's raw stream (.qdstrm), which only the
     Run `QdstrmImporter --input-file FILE` from the host-* folder of that same version (or `nsys import FILE`, where it \
     has that command), and open the .nsys-rep that it writes";
 
-const NO_EXPORT: &str = "this is a file of counters and no Nsight Systems trace, so it holds no captured environment";
+const NO_EXPORT: &str = "this is a file of counters or of the driver's calls, and no Nsight Systems trace, so it holds no captured environment";
 
 /// `program` is the nsys that the user named, if any.
 pub fn to_export(path: &Path, program: Option<&Path>, progress: &dyn Progress) -> Result<Export> {
     match sniff(path)? {
         FileKind::Sqlite => Ok(Export::users(path)),
         FileKind::NsysStream => bail!(STREAM_ADVICE),
-        FileKind::Recording | FileKind::Log(_) | FileKind::IntelReports => bail!(NO_EXPORT),
+        FileKind::Recording | FileKind::Log(_) | FileKind::IntelReports | FileKind::Nvtrace | FileKind::Archive => {
+            bail!(NO_EXPORT)
+        }
         kind => cache::get_or_make(path, progress, |output| convert(path, kind, output, program, progress)),
     }
 }
@@ -41,7 +43,9 @@ fn convert(path: &Path, kind: FileKind, output: &Path, program: Option<&Path>, p
         }
         FileKind::NsysReport => convert(&unpacked, FileKind::NsysReport, output, program, progress),
         FileKind::NsysStream => bail!(STREAM_ADVICE),
-        FileKind::Recording | FileKind::Log(_) | FileKind::IntelReports => bail!(NO_EXPORT),
+        FileKind::Recording | FileKind::Log(_) | FileKind::IntelReports | FileKind::Nvtrace | FileKind::Archive => {
+            bail!(NO_EXPORT)
+        }
         FileKind::Compressed(_) => bail!("the file is compressed more than once; unpack it first"),
     }
 }

@@ -13,7 +13,7 @@ use crate::output::console;
 const EXPORTS: [&str; 3] = ["sqlite", "sqlite3", "db"];
 const REPORTS: [&str; 2] = ["nsys-rep", "qdrep"];
 const STREAM: &str = "qdstrm";
-const COUNTERS: [&str; 4] = ["gpusight", "log", "csv", "txt"];
+const COUNTERS: [&str; 6] = ["gpusight", "log", "csv", "txt", "tar", "tgz"];
 const COMPRESSIONS: [&str; 2] = ["gz", "zst"];
 
 fn without<'a>(name: &'a OsStr, endings: &[&str]) -> Option<&'a OsStr> {

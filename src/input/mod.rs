@@ -27,12 +27,14 @@ use crate::output::progress::ProgressBar;
 
 /// The conditions and counters of a run, beside the `report` that `record` has made.
 pub const RUN_FILE: &str = "run.gpusight";
+/// The calls of the kernel driver, in a run with `--driver`.
+pub const DRIVER_FILE: &str = "driver.gpusight";
 
 /// The arguments that all trace commands share.
 #[derive(clap::Args)]
 pub struct TraceArgs {
-    /// An .nsys-rep, .qdrep or SQLite export, its name without the ending, or its folder; or a .gpusight recording, or
-    /// a log of tegrastats or nvidia-smi. It may be gzip- or zstd-compressed
+    /// An .nsys-rep, .qdrep or SQLite export, its name without the ending, or its folder; or a .gpusight recording, an
+    /// archive of stutter or nvtrace, or a log of tegrastats, nvidia-smi or nvtrace. It may be gzip- or zstd-compressed
     pub trace: PathBuf,
     #[command(flatten)]
     pub read: ReadArgs,
@@ -99,7 +101,7 @@ pub fn export(trace: &Path, program: Option<&Path>, progress: &dyn Progress) -> 
 fn read_counters(path: &Path, interval: &IntervalArg, filter: &Filter) -> Result<(Trace, Option<Coverage>)> {
     let progress = ProgressBar::start();
     progress.begin("reading", None);
-    let mut trace = samples(path, interval)?.into_trace(&progress)?;
+    let mut trace = counters::trace(path, interval, &progress)?;
     filter.narrow_gpu(&mut trace)?;
     Ok((trace, Some(Coverage::CountersOnly)))
 }
@@ -121,13 +123,15 @@ fn read(path: &Path, program: Option<&Path>, needs: Needs, filter: &Filter) -> R
     Ok((trace, coverage))
 }
 
-/// A trace is of use without its run's file too.
+/// A trace is of use without its run's files too.
 fn join_run(path: &Path, trace: &mut Trace) {
-    let run = path.with_file_name(RUN_FILE);
-    if locate::prefix(path) == "report" && run.is_file() {
-        match samples(&run, &IntervalArg::default()).and_then(|samples| Ok(samples.into_trace(&Silent)?)) {
-            Ok(sampled) => telemetry::join(trace, sampled),
-            Err(error) => console::warning(&format!("{} is left out: {error:#}", run.display())),
+    let joins: [fn(&mut Trace, Trace); 2] = [telemetry::join, telemetry::join_driver];
+    for (file, join) in [RUN_FILE, DRIVER_FILE].map(|name| path.with_file_name(name)).into_iter().zip(joins) {
+        if locate::prefix(path) == "report" && file.is_file() {
+            match counters::trace(&file, &IntervalArg::default(), &Silent) {
+                Ok(recorded) => join(trace, recorded),
+                Err(error) => console::warning(&format!("{} is left out: {error:#}", file.display())),
+            }
         }
     }
 }
@@ -152,6 +156,7 @@ impl Loaded {
     pub fn gaps_in_coverage(&self) -> Vec<String> {
         let mut warnings =
             Vec::from_iter(self.coverage.filter(|_| !self.trace.about.counters_only).and_then(Coverage::explanation));
+        warnings.extend(self.trace.driver.iter().flat_map(gpusight_analysis::stutter::warnings));
         if self.coverage == Some(Coverage::Compute) && self.trace.work.is_empty() {
             warnings
                 .push("no GPU work passes the filters; `gpusight info` without them shows when there is some".into());

@@ -46,31 +46,36 @@ impl Child {
         match *event {
             Event::Exited(status) => self.status = Some(status),
             #[cfg(unix)]
-            Event::Signal(signal) if self.is_running() => self.pass_on(signal),
+            Event::Signal(signal) if self.is_running() => pass_on(self.pid, signal),
             _ => {}
         }
     }
 
-    #[cfg(unix)]
-    fn pass_on(&self, signal: i32) {
-        use rustix::process::{Pid, Signal, getpgrp, kill_process};
-        // The terminal has already sent its Ctrl-C to the command too, and a second would cut its cleaning up short.
-        let is_in_front =
-            std::fs::File::open("/dev/tty").is_ok_and(|terminal| rustix::termios::tcgetpgrp(terminal) == Ok(getpgrp()));
-        let signal = Signal::from_named_raw(signal)
-            .filter(|signal| !is_in_front || ![Signal::INT, Signal::QUIT].contains(signal));
-        let _ = Pid::from_raw(self.pid as i32).zip(signal).map(|(pid, signal)| kill_process(pid, signal));
-    }
-
-    /// Waits for its end, and gives its status as a shell would.
+    /// Waits for its end, and gives its status.
     pub fn wait(mut self, feed: &Feed) -> ExitCode {
         while let Some(event) = self.is_running().then(|| feed.next(None)).flatten() {
             self.take(&event);
         }
-        #[cfg(unix)]
-        if let Some(signal) = self.status.and_then(|status| std::os::unix::process::ExitStatusExt::signal(&status)) {
-            return ExitCode::from(128 + signal as u8);
-        }
-        self.status.and_then(|status| status.code()).map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8))
+        self.status.map_or(ExitCode::FAILURE, exit_code)
     }
+}
+
+#[cfg(unix)]
+pub fn pass_on(pid: u32, signal: i32) {
+    use rustix::process::{Pid, Signal, getpgrp, kill_process};
+    // The terminal has already sent its Ctrl-C to the command too, and a second would cut its cleaning up short.
+    let is_in_front =
+        std::fs::File::open("/dev/tty").is_ok_and(|terminal| rustix::termios::tcgetpgrp(terminal) == Ok(getpgrp()));
+    let signal =
+        Signal::from_named_raw(signal).filter(|signal| !is_in_front || ![Signal::INT, Signal::QUIT].contains(signal));
+    let _ = Pid::from_raw(pid as i32).zip(signal).map(|(pid, signal)| kill_process(pid, signal));
+}
+
+/// As a shell would give it.
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return ExitCode::from(128 + signal as u8);
+    }
+    status.code().map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8))
 }

@@ -116,12 +116,12 @@ impl SourceArgs {
             return Ok(Box::new(if is_paced { replay.paced() } else { replay }));
         }
         ensure!(self.root().is_dir(), "--rootfs {}: there is no such folder", self.root().display());
-        let nvml = env::var_os("GPUSIGHT_NVML").filter(|path| !path.is_empty()).map(PathBuf::from);
         Ok(Box::new(Machine::open(Search {
             root: self.root().into(),
-            nvml,
+            nvml: nvml(),
             library: self.library()?,
             may_upload: !self.disable_oaconfig,
+            is_gentle: false,
         })?))
     }
 }
@@ -147,4 +147,9 @@ impl ClientArgs {
         }
         Ok(Box::new(remote))
     }
+}
+
+/// NVIDIA's library, if the user has named one.
+pub fn nvml() -> Option<PathBuf> {
+    env::var_os("GPUSIGHT_NVML").filter(|path| !path.is_empty()).map(PathBuf::from)
 }

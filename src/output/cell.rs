@@ -19,6 +19,7 @@ pub enum Cell {
     /// A whole number that is not an amount.
     Id(u64),
     Count(usize),
+    Flag(bool),
     Ns(i64),
     /// A mean, median or deviation. nsys's CSV has one decimal of it; in JSON, times are whole.
     AboutNs(f64),
@@ -57,6 +58,7 @@ impl Cell {
             Self::Text(text) | Self::Name { label: text, .. } => printable(text).into(),
             Self::Id(id) => id.to_string(),
             Self::Count(count) => units::count(*count),
+            Self::Flag(flag) => if *flag { "yes" } else { "no" }.into(),
             Self::Ns(ns) => units::duration(*ns),
             Self::AboutNs(ns) => units::duration(ns.round() as i64),
             Self::Bytes(bytes) => units::bytes(*bytes),
@@ -83,6 +85,7 @@ impl Cell {
             Self::Amount(value, _) => csv::number(*value),
             Self::Id(id) => id.to_string(),
             Self::Count(count) => count.to_string(),
+            Self::Flag(flag) => flag.to_string(),
             Self::Ns(ns) | Self::Moment(ns) | Self::Part(ns, _) => ns.to_string(),
             Self::AboutNs(value) | Self::Percent(value) | Self::Mean(value) => one_decimal(*value),
             Self::Bytes(bytes) => format!("{:.3}", bytes / 1e6),
@@ -96,6 +99,7 @@ impl Cell {
             Self::Text(text) | Self::Figure(text) | Self::Name { full: text, .. } => text.as_str().into(),
             Self::Id(id) => (*id).into(),
             Self::Count(count) => (*count).into(),
+            Self::Flag(flag) => (*flag).into(),
             Self::Ns(ns) | Self::Moment(ns) | Self::Part(ns, _) => (*ns).into(),
             Self::AboutNs(value) | Self::Bytes(value) => (value.round() as i64).into(),
             Self::Percent(value) | Self::Mean(value) | Self::Rate(value) | Self::Amount(value, _) => (*value).into(),

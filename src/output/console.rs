@@ -59,6 +59,19 @@ pub fn remark(line: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(line));
 }
 
+/// A line about what happens just now, in red if it is grave.
+pub fn event(line: &str, is_grave: bool, is_result: bool) {
+    fn write(mut stream: impl Write + IsTerminal, line: &str, is_grave: bool) {
+        let text = if is_grave { styled("1;31", line, &stream) } else { line.into() };
+        let _ = stream.write_all((text + "\n").as_bytes());
+    }
+    if is_result {
+        write(io::stdout(), &printable(line), is_grave)
+    } else {
+        write(io::stderr(), &printable(line), is_grave)
+    }
+}
+
 pub fn indented_remark(line: &str) {
     let _ = writeln!(io::stderr(), "\t{}", printable(line));
 }

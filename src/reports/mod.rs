@@ -1,6 +1,7 @@
 //! The tables that `stats` prints. A new one is a function and an entry in [`REPORTS`].
 
 pub mod counters;
+pub mod driver;
 mod gaps;
 mod nsys;
 mod steps;
@@ -12,9 +13,10 @@ use gpusight_model::{LaunchShape, NameId, Needs, Trace};
 
 use crate::output::table::{Cell, Table};
 
-/// The default report of a trace, and that of a file of counters.
+/// The default report of a trace, of a file of counters, and of a capture of the driver.
 pub const WORK: &str = "work";
 pub const COUNTERS: &str = "counters";
+pub const DRIVER: &str = "driver";
 
 /// What the command line says about the reports' shape.
 pub struct Options<'a> {
@@ -81,6 +83,15 @@ const REPORTS: &[Report] = &[
         scope: Scope::Gpu,
         needs: Needs::COUNTERS,
         build: |trace, _| Ok(counters::table(trace)),
+    },
+    Report {
+        name: DRIVER,
+        old_name: None,
+        title: "The kernel driver's calls and RPCs",
+        subject: "calls of the kernel driver, which `stutter` and `record --driver` capture",
+        scope: Scope::Host,
+        needs: Needs::COUNTERS,
+        build: |trace, _| Ok(driver::table(trace.driver.as_ref().unwrap_or(&Default::default()), |_| true)),
     },
     Report {
         name: "cuda_gpu_kern_sum",

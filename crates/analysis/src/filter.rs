@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gpusight_model::text::truncate;
-use gpusight_model::{Event, Events, Id, Interval, Needs, ThreadId, Trace};
+use gpusight_model::{Diagnostic, Event, Events, Id, Interval, Needs, Severity, ThreadId, Trace};
 use regex::Regex;
 
 use crate::folding::fold;
@@ -102,7 +102,37 @@ impl Filter {
             (counter.times, counter.values) = (counter.times[kept.clone()].into(), counter.values[kept].into());
         }
         trace.window = self.window;
+        if trace.about.counters_only {
+            self.narrow_driver(trace);
+        }
         Ok(())
+    }
+
+    /// The totals are then those of the calls that were kept.
+    fn narrow_driver(&self, trace: &mut Trace) {
+        let (Some(log), window) = (&mut trace.driver, self.window.unwrap_or(Interval::ALL)) else { return };
+        let callers = Vec::from_iter(log.callers.iter().map(|caller| allows(&self.pids, caller.pid)));
+        let is_on_gpu =
+            |gpu: Option<u16>| self.devices.is_empty() || gpu.is_some_and(|gpu| self.devices.contains(&gpu.into()));
+        let is_within = |time| (window.start..=window.end).contains(&time);
+        let is_whole =
+            log.state.totals.iter().fold(0u64, |sum, total| sum.saturating_add(total.count)) <= log.calls.len() as u64;
+        log.calls.retain(|call| callers[call.caller as usize] && is_on_gpu(call.gpu) && overlaps(call.time, window));
+        log.waits.retain(|wait| callers[wait.caller as usize] && overlaps(wait.time, window));
+        log.markers.retain(|marker| is_within(marker.time));
+        log.messages.retain(|message| is_within(message.time));
+        (log.state.totals, log.state.events) = (log.kept_totals(), (log.calls.len() + log.waits.len()) as u64);
+        if trace.about.counters_only {
+            log.state.duration_ns =
+                window.intersection(Interval::new(0, log.state.duration_ns)).map_or(0, Interval::duration);
+        }
+        log.sort();
+        let text = "with a filter, the driver's totals are of the calls that were kept, and lack the quick ones that were only counted".into();
+        trace.diagnostics.extend((!is_whole).then_some(Diagnostic {
+            severity: Severity::GpuDataSuspect,
+            text,
+            pid: None,
+        }));
     }
 
     /// Narrows calls, ranges and marks. Launches cannot be linked afterwards, so this comes last.
@@ -125,6 +155,9 @@ impl Filter {
         retain(&mut trace.overheads, &keep);
         retain(&mut trace.ranges, &keep);
         retain(&mut trace.marks, &keep);
+        if !trace.about.counters_only {
+            self.narrow_driver(trace);
+        }
         trace.processes.retain(|process| allows(&self.pids, process.pid));
     }
 

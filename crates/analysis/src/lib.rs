@@ -21,6 +21,7 @@ pub mod overview;
 pub mod projection;
 pub mod ranking;
 pub mod steps;
+pub mod stutter;
 mod summary;
 pub mod sums;
 pub mod telemetry;

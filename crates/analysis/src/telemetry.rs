@@ -53,6 +53,25 @@ pub fn join(trace: &mut Trace, mut sampled: Trace) {
     }
 }
 
+/// Gives `trace` the driver's log of a capture that ran beside it, with the trace's numbers for the GPUs.
+pub fn join_driver(trace: &mut Trace, mut captured: Trace) {
+    let (Some(mut log), Some((from, to))) =
+        (captured.driver.take(), captured.about.start_utc_ns.zip(trace.about.start_utc_ns))
+    else {
+        let text = "the trace has no date, so the driver's calls are left out".into();
+        return trace.diagnostics.push(Diagnostic { severity: Severity::Notice, text, pid: None });
+    };
+    let ids = Vec::from_iter(
+        captured.devices.iter().filter_map(|device| Some((device.id, counterpart(trace, &captured, device)?))),
+    );
+    let gpus =
+        log.calls.iter_mut().map(|call| &mut call.gpu).chain(log.messages.iter_mut().map(|message| &mut message.gpu));
+    gpus.for_each(|gpu| {
+        *gpu = ids.iter().find(|ids| Some(ids.0) == gpu.map(u32::from)).and_then(|ids| ids.1.try_into().ok())
+    });
+    log.put_into(trace, from.saturating_sub(to));
+}
+
 /// A GPU's counter of this metric.
 pub fn counter(trace: &Trace, device: u32, metric: Basic) -> Option<&Counter> {
     trace.counters.iter().find(|counter| counter.device == Some(device) && counter.name == metric.name())

@@ -31,7 +31,17 @@ pub fn decompress(
     let size = file.metadata()?.len();
     progress.begin("unpacking", Some(size));
     let mut decoder = decoder(Counted { file, progress }, compression)?;
-    let mut room = size.saturating_mul(MAX_RATIO).max(ALWAYS_ACCEPTED_BYTES);
+    copy(&mut decoder, output, size)
+}
+
+/// The most that a file of this size may unpack to.
+pub(crate) fn room(size: u64) -> u64 {
+    size.saturating_mul(MAX_RATIO).max(ALWAYS_ACCEPTED_BYTES)
+}
+
+/// Copies what is unpacked from a file of this size.
+pub(crate) fn copy(decoder: &mut dyn Read, output: &mut dyn Write, size: u64) -> Result<(), Error> {
+    let mut room = room(size);
     let mut buffer = vec![0; 1 << 18];
     loop {
         let length = decoder.read(&mut buffer).map_err(|error| Error::Damaged(format!("unpacking failed: {error}")))?;

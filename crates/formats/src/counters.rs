@@ -31,6 +31,9 @@ impl Samples {
             FileKind::Recording => recording::read(path, name),
             FileKind::Log(format) => logs::read(path, format, name, interval_ns),
             FileKind::IntelReports => Err(Error::RawReports),
+            FileKind::Nvtrace => Err(Error::Unreadable(
+                "this is a log of nvtrace, which cannot be replayed; `gpusight view` shows it".into(),
+            )),
             _ => Err(Error::NoCounters),
         }
     }

@@ -25,7 +25,7 @@ pub enum Error {
     /// The file is sound, but not a trace that we read.
     #[error(
         "{0}; gpusight reads Nsight Systems reports (.nsys-rep, .qdrep), their SQLite exports, its own recordings, \
-         tegrastats logs, and the CSV of `nvidia-smi --query-gpu` with its header (so without `noheader`)"
+         logs of tegrastats and nvtrace, and the CSV of `nvidia-smi --query-gpu` with its header (so without `noheader`)"
     )]
     Foreign(&'static str),
     /// The file is a trace, where counters are wanted.

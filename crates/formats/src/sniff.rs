@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::{Error, LogFormat, logs, recording};
 
 /// A log shows what it is within so many bytes: the header of all that nvidia-smi can tell has 8,000.
-const HEAD_BYTES: u64 = 64 * 1024;
+pub(crate) const HEAD_BYTES: u64 = 64 * 1024;
 
 /// The kinds of file that we know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,10 @@ pub enum FileKind {
     Log(LogFormat),
     /// A recording of `i915-perf-recorder` or `xe-perf-recorder`.
     IntelReports,
+    /// nvtrace's log of the driver's calls.
+    Nvtrace,
+    /// A tar archive, such as `stutter` and nvtrace write.
+    Archive,
     /// An `.nsys-rep` or `.qdrep`, which only nsys can read.
     NsysReport,
     /// A `.qdstrm`: nsys's raw stream, not yet made into a report.
@@ -29,9 +33,9 @@ pub enum FileKind {
 }
 
 impl FileKind {
-    /// Whether such a file holds sampled counters, and no GPU work.
+    /// Whether such a file holds sampled counters or the driver's calls, and no GPU work.
     pub fn is_counters(self) -> bool {
-        matches!(self, Self::Recording | Self::Log(_) | Self::IntelReports)
+        matches!(self, Self::Recording | Self::Log(_) | Self::IntelReports | Self::Nvtrace | Self::Archive)
     }
 }
 
@@ -72,7 +76,7 @@ pub fn sniff_unpacked(path: &Path) -> Result<FileKind, Error> {
     }
 }
 
-fn sniff_from(input: impl Read) -> Result<FileKind, Error> {
+pub(crate) fn sniff_from(input: impl Read) -> Result<FileKind, Error> {
     let mut head = Vec::new();
     input.take(HEAD_BYTES).read_to_end(&mut head)?;
     if head.is_empty() {
@@ -80,6 +84,12 @@ fn sniff_from(input: impl Read) -> Result<FileKind, Error> {
     }
     let text = head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&head).trim_ascii_start();
     let signed = SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature));
+    if signed.is_none() && head.get(257..262) == Some(b"ustar") {
+        return Ok(FileKind::Archive);
+    }
+    if signed.is_none() && crate::nvtrace::is_log(&head) {
+        return Ok(FileKind::Nvtrace);
+    }
     if let Some(format) = signed.is_none().then(|| logs::sniff(&head)).flatten() {
         return Ok(FileKind::Log(format));
     }

@@ -25,7 +25,7 @@ pub struct About {
     pub duration_ns: Option<i64>,
     /// Whether `gpusight demo` or `--fake` invented this trace.
     pub made_up: bool,
-    /// Whether this kind of file has only sampled counters, and never any GPU work.
+    /// Whether this kind of file has only sampled counters or the driver's calls, and never any GPU work.
     pub counters_only: bool,
     /// Whether counters that were sampled beside the trace have joined it.
     pub has_telemetry: bool,

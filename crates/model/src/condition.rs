@@ -11,9 +11,24 @@ pub const POWER_MODE: &str = "power_mode";
 /// Whether the GPU's clock is `pinned`, as by `jetson_clocks`, or `free`.
 pub const CLOCKS: &str = "clocks";
 
+/// The version of the kernel driver whose calls were captured.
+pub const DRIVER: &str = "driver";
+/// Whether that is `open` or `closed`.
+pub const FLAVOUR: &str = "driver_flavour";
+/// Whether the GPUs' GSP firmware is `on` or `off`.
+pub const GSP: &str = "gsp";
+
 /// Each, with what comes before its value in a text.
-const LEADS: [(&str, &str); 5] =
-    [(MODULE, ""), (JETPACK, "JetPack "), (L4T, "L4T "), (POWER_MODE, "power mode "), (CLOCKS, "clocks ")];
+const LEADS: [(&str, &str); 8] = [
+    (MODULE, ""),
+    (JETPACK, "JetPack "),
+    (L4T, "L4T "),
+    (POWER_MODE, "power mode "),
+    (CLOCKS, "clocks "),
+    (DRIVER, "driver "),
+    (FLAVOUR, ""),
+    (GSP, "GSP "),
+];
 
 /// Those of a machine's facts that are conditions.
 pub fn among(facts: &[(String, String)]) -> Vec<(String, String)> {

@@ -5,6 +5,7 @@
 mod about;
 pub mod condition;
 mod counter;
+pub mod driver;
 mod events;
 mod gpu;
 mod host;

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::BitOr;
 
+use crate::driver::DriverLog;
+use crate::timeline::Role;
 use crate::{
     About, Annotations, Calls, Counter, Device, Diagnostic, Events, Interval, Label, LabelId, MemoryEvent, NameId,
     Names, Op, OpId, Pool, Process, Stream, StreamId, Thread, ThreadId, Work,
@@ -55,6 +57,8 @@ pub struct Trace {
     pub counters: Vec<Counter>,
     /// Spans of any other kind.
     pub tracks: Vec<SpanTrack>,
+    /// What happened in the GPU's kernel driver, if that was recorded.
+    pub driver: Option<DriverLog>,
 }
 
 /// Named spans that a timeline shows as one track.
@@ -64,6 +68,10 @@ pub struct SpanTrack {
     pub name: String,
     /// The [`Device::id`] of the GPU that it belongs to.
     pub device: Option<u32>,
+    /// The thread that it belongs to, if it is no GPU's.
+    pub thread: Option<Thread>,
+    /// What its spans stand for.
+    pub role: Role,
     /// The spans' names.
     pub names: Names,
     /// The spans.
@@ -81,6 +89,11 @@ impl Trace {
         self.marks.sort();
         self.tracks.iter_mut().for_each(|track| track.spans.sort());
         self.memory.sort_by_key(|event| event.time);
+    }
+
+    /// The driver's log, if the file is a recording of the driver and no trace.
+    pub fn driver_alone(&self) -> Option<&DriverLog> {
+        self.driver.as_ref().filter(|_| self.about.counters_only)
     }
 
     /// For each stream, the position of its GPU in [`Trace::devices`].

@@ -64,7 +64,7 @@ export const TIMELINE_HELP = [
   ["/", "Search by name"],
   ["N P", "Go to the next and the previous match; or Enter and Shift+Enter"],
   ["Esc", "Choose nothing"],
-  ["1 2 3", "Switch between the views"],
+  ["1 2 3 4", "Switch between the views"],
   ["T", "Light or dark"],
   ["?", "This list"],
 ];

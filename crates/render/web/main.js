@@ -8,6 +8,7 @@ import { LIVE_HELP, Live } from "./live.js";
 import { overview } from "./overview.js";
 import { served } from "./served.js";
 import { State } from "./state.js";
+import { stutter } from "./stutter.js";
 import { Timeline } from "./timeline.js";
 
 /** @import { PageData, Source } from "./types.js" */
@@ -88,10 +89,19 @@ function addTrace(source) {
       own.search.run(1);
     },
   };
+  const { countersOnly, stutter: captured, warnings: doubts, about } = source.overview;
   // A file of counters has no work to give an overview of.
-  if (source.overview.countersOnly) firstView = "timeline";
+  if (countersOnly) firstView = captured ? "driver" : "timeline";
   else addView("Overview", overview(source.overview, links));
+  const addDriver = () =>
+    captured &&
+    addView(
+      "Driver",
+      stutter(captured, doubts, about, (window) => links.time(window)),
+    );
+  if (countersOnly) addDriver();
   addView("Timeline", ...own.parts);
+  if (!countersOnly) addDriver();
 }
 
 /** @param {{name: string}[]} traces @param {number} chosen */
@@ -116,7 +126,7 @@ function press(event) {
   else if (key === "t") switchTheme();
   else if (live) {
     if (!live.press(event)) return;
-  } else if (/^[1-3]$/.test(key)) goTo([...views.keys()][Number(key) - 1]);
+  } else if (/^[1-4]$/.test(key)) goTo([...views.keys()][Number(key) - 1]);
   else if (key === "/" && timeline) {
     goTo("timeline");
     timeline.search.input.select();

@@ -5,7 +5,7 @@ import { count, duration, percent } from "./format.js";
 import { table } from "./table.js";
 
 /** @import { Finding, Overview, Span, Steps, WorkRow } from "./types.js" */
-/** @typedef {{finding: (found: Finding) => void, time: (window: Span, device: number) => void, name: (name: string) => void}} Links */
+/** @typedef {{finding: (found: Finding) => void, time: (window: Span, device?: number) => void, name: (name: string) => void}} Links */
 
 const PARTS = [
   ["Compute", "compute"],

@@ -29,6 +29,25 @@
  * @property {Steps | null} steps
  * @property {Finding[]} findings
  * @property {{rows: WorkRow[], more: number}} work
+ * @property {Stutter | null} stutter
+ */
+
+/** @typedef {{name: string, module: string, isOwn: boolean, isWait: boolean, count: number, failed: number, total: number, max: number}} DriverTotal */
+/** @typedef {{title: string, window: Span, evidence: string[]}} Hitch */
+
+/**
+ * @typedef {object} Stutter
+ * @property {string} headline
+ * @property {number} duration
+ * @property {number} events
+ * @property {number | null} lost
+ * @property {number} markers
+ * @property {(Hitch & {kind: string, cost: number, hitches: number, advice: string})[]} culprits
+ * @property {Hitch[]} hitches
+ * @property {string[]} pollers
+ * @property {DriverTotal[]} calls
+ * @property {DriverTotal[]} rpcs
+ * @property {{name: string, active: boolean, detail: string}[]} layers
  */
 
 /**

@@ -21,6 +21,8 @@ pub struct Search {
     pub library: Library,
     /// Whether a set's configuration may be added to Intel's kernel driver.
     pub may_upload: bool,
+    /// Whether to read only NVIDIA's GPUs, and only what bears on stutter.
+    pub is_gentle: bool,
 }
 
 /// The machine has no GPU that can be read.
@@ -30,7 +32,8 @@ pub struct Search {
      others in {root}/sys/class/drm, and for their users in {root}/proc. To try gpusight without one, add --fake"
 )]
 pub struct NoGpu {
-    nvml: String,
+    /// What came of asking NVML.
+    pub nvml: String,
     root: String,
 }
 
@@ -41,7 +44,7 @@ pub(crate) struct Discovery {
 
 impl Discovery {
     pub fn new(search: Search) -> Self {
-        Self { nvidia: Nvidia::new(search.nvml.clone()), search }
+        Self { nvidia: Nvidia::new(search.nvml.clone(), search.is_gentle), search }
     }
 
     /// The GPUs whose addresses are `wanted`. NVIDIA's come first, so that they have the numbers of nvidia-smi.
@@ -49,6 +52,9 @@ impl Discovery {
         let root = &self.search.root;
         let integrated = jetson::Place::find(root);
         let (mut found, parts) = self.nvidia.find(root, integrated.is_some(), wanted);
+        if self.search.is_gentle {
+            return found;
+        }
         if let Some(place) = integrated.filter(|_| wanted(jetson::ADDRESS)) {
             found.insert(0, jetson::found(root, place, self.nvidia.integrated()));
         }

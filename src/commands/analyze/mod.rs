@@ -1,6 +1,7 @@
 //! `gpusight analyze`: where the time went, and why.
 
 pub mod json;
+pub mod stutter;
 pub mod text;
 
 use anyhow::{Context, Result};
@@ -18,7 +19,7 @@ use crate::output::{self, Format, console};
     after_help = "Examples:\n  gpusight analyze report1\n  gpusight analyze report1 --step iteration --format json"
 )]
 pub struct Args {
-    /// Show every finding in full, also those that cost too little to matter
+    /// Show every finding in full, also those that cost too little to matter; of a stutter capture, every marker
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -47,6 +48,10 @@ pub fn warnings(loaded: &Loaded) -> Vec<String> {
 
 pub fn run(args: &Args) -> Result<()> {
     let loaded = args.trace.load(diagnosis::NEEDS)?;
+    if let Some(log) = loaded.trace.driver_alone() {
+        warnings(&loaded).iter().for_each(|warning| console::warning(warning));
+        return stutter::print(&loaded, log, args.format, args.all);
+    }
     let progress = ProgressBar::start();
     progress.begin("analysing", None);
     let (job, gpus) = (Job::new(&loaded.trace), gpus(&loaded.trace));

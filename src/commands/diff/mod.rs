@@ -1,5 +1,6 @@
 //! `gpusight diff`: what changed between two runs.
 
+mod driver;
 mod html;
 mod json;
 mod markdown;
@@ -87,6 +88,9 @@ struct Outcome<'a> {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let needs = diagnosis::STEP_NEEDS;
     let loaded = [args.read.load(&args.before, needs)?, args.read.load(&args.after, needs)?];
+    if let [Some(before), Some(after)] = loaded.each_ref().map(|loaded| loaded.trace.driver_alone()) {
+        return driver::run(args, &loaded, [before, after]);
+    }
     let jobs = loaded.each_ref().map(|loaded| Job::new(&loaded.trace));
     let gpus = loaded.each_ref().map(|loaded| gpus(&loaded.trace));
     // An empty capture has no steps to name, and is to be called empty.
@@ -133,7 +137,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         plot(&outcome, chosen.clone())?;
     }
     if let Some(path) = &args.html {
-        outcome.write(path, html::of(&outcome)?.as_bytes())?;
+        write(&loaded, path, html::of(&outcome)?.as_bytes())?;
     }
     Ok(if tripped { TRIPPED.into() } else { ExitCode::SUCCESS })
 }
@@ -145,13 +149,13 @@ impl Outcome<'_> {
         let scene = self.diff.comparisons.first().map(|main| plots::diff(main, &names, &Summary::of(self).headline));
         Ok(scene.map(|scene| format.encode(&scene)).transpose()?)
     }
+}
 
-    fn write(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        self.loaded.iter().try_for_each(|loaded| files::spare(&loaded.path, path))?;
-        files::write(path, bytes)?;
-        console::note(&format!("wrote {}", path.display()));
-        Ok(())
-    }
+fn write(loaded: &[Loaded; 2], path: &Path, bytes: &[u8]) -> Result<()> {
+    loaded.iter().try_for_each(|loaded| files::spare(&loaded.path, path))?;
+    files::write(path, bytes)?;
+    console::note(&format!("wrote {}", path.display()));
+    Ok(())
 }
 
 fn plot(outcome: &Outcome<'_>, chosen: Option<(PathBuf, ImageFormat)>) -> Result<()> {
@@ -162,5 +166,5 @@ fn plot(outcome: &Outcome<'_>, chosen: Option<(PathBuf, ImageFormat)>) -> Result
         console::note("no plot: the runs cannot be compared");
         return Ok(());
     };
-    outcome.write(&path, &bytes)
+    write(outcome.loaded, &path, &bytes)
 }

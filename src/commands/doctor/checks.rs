@@ -1,6 +1,7 @@
 //! Judges what a machine says of itself.
 
 use gpusight_capture::{Link, Places, Target};
+use gpusight_driver::Readiness;
 use gpusight_model::condition;
 use gpusight_model::units::bytes;
 
@@ -164,6 +165,35 @@ fn live(link: &Link, target: &Target, root: Option<&str>) -> Check {
     }
 }
 
+/// `stutter` runs only on the machine itself, so of another this tells whether it would.
+fn stutter(target: &Target) -> Check {
+    let is_supported = target.get("system").is_some_and(|system| ["Linux x86_64", "Linux aarch64"].contains(&system));
+    let readiness = Readiness {
+        kernel: target.get("kernel").filter(|_| is_supported).map(String::from),
+        has_btf: target.get("btf").is_some(),
+        has_kprobes: target.get("kprobes").is_some(),
+        lockdown: target.get("lockdown").map(String::from),
+        driver: target.get("nvidia-module").map(String::from),
+        is_privileged: true,
+    };
+    let (lacks, rights) = (readiness.lacks(false), if target.is_root() { "" } else { " under sudo" });
+    match (listed(lacks.iter().map(|lack| &*lack.what)), &readiness.driver) {
+        (None, Some(driver)) if readiness.has_kprobes => {
+            Check::ok("stutter", format!("`stutter` and `record --driver` can probe driver {driver}{rights}"))
+        }
+        (None, _) => Check::warning(
+            "stutter",
+            format!("the kernel has no kprobes, so `stutter`{rights} times only ioctls, without RPCs or locks"),
+            "Boot a kernel with CONFIG_KPROBE_EVENTS",
+        ),
+        (Some(what), _) => Check::warning(
+            "stutter",
+            what,
+            &format!("For `stutter`, {}", listed(lacks.iter().map(|lack| lack.remedy)).unwrap_or_default()),
+        ),
+    }
+}
+
 pub fn all(link: &Link, target: &Target, places: Places<'_>) -> Vec<Check> {
     let mut checks =
         Vec::from_iter(link.host().map(|host| Check::ok("connection", format!("ssh reaches {}", host.name))));
@@ -183,7 +213,7 @@ pub fn all(link: &Link, target: &Target, places: Places<'_>) -> Vec<Check> {
         }),
     ));
     checks.extend(nsys(target, places.nsys));
-    checks.extend([permissions(target), disk(target), live(link, target, places.root)]);
+    checks.extend([permissions(target), disk(target), live(link, target, places.root), stutter(target)]);
     checks.extend(link.host().map(|_| match target.sampler() {
         Some(sampler) => Check::ok("telemetry", format!("{sampler} gives power, clocks and heat")),
         None => Check::warning(

@@ -64,6 +64,15 @@ pub struct Args {
     /// Each kernel within a CUDA graph, and not the graph as a whole
     #[arg(long, help_heading = WHAT)]
     graph_nodes: bool,
+    /// Also the program's calls of NVIDIA's kernel driver, as `stutter` captures them; only here, and needs root
+    #[arg(long, conflicts_with = "host", help_heading = WHAT)]
+    pub driver: bool,
+    /// With --driver: also the ioctls on this device node; may be repeated
+    #[arg(long, value_name = "PATH", requires = "driver", help_heading = WHAT)]
+    pub node: Vec<PathBuf>,
+    /// With --driver: a call of this length is a stall [default: 2ms]
+    #[arg(long, value_name = "TIME", requires = "driver", value_parser = crate::commands::stutter::time, help_heading = WHAT)]
+    pub warn_time: Option<i64>,
     /// Give `nsys profile` this argument, such as --sample=process-tree; may be repeated
     #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true, help_heading = WHAT)]
     nsys_arg: Vec<OsString>,

@@ -153,7 +153,9 @@ impl Home {
 
     /// For a run that never began.
     pub fn discard(self) {
-        [UNFINISHED, RUN_FILE].iter().for_each(|name| drop(fs::remove_file(self.folder.join(name))));
+        [UNFINISHED, RUN_FILE, crate::input::DRIVER_FILE]
+            .iter()
+            .for_each(|name| drop(fs::remove_file(self.folder.join(name))));
         let _ = self.is_new.then(|| fs::remove_dir(&self.folder));
     }
 

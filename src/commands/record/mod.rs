@@ -1,6 +1,7 @@
 //! `gpusight record`: profiles a program with nsys, here or over SSH, and ends with its plots and findings.
 
 mod args;
+mod driver;
 mod home;
 mod results;
 mod session;
@@ -15,6 +16,7 @@ use gpusight_capture::{Error, Help, Link, Plan, Run, Target};
 use gpusight_model::condition;
 
 pub use self::args::Args;
+use self::driver::DriverProbes;
 use self::home::{Home, Unfinished};
 pub use self::results::problem;
 use self::session::Session;
@@ -53,7 +55,12 @@ fn dry_run(link: &Link, run: &Run, plan: &Plan, help: &Help) -> Result<ExitCode>
 }
 
 /// Follows a capture to its end, brings it home and shows it.
-fn finish(session: &Session<'_>, home: Home, sensors: Option<OwnSensors>) -> Result<ExitCode> {
+fn finish(
+    session: &Session<'_>,
+    home: Home,
+    mut sensors: Option<OwnSensors>,
+    mut probes: Option<&mut DriverProbes>,
+) -> Result<ExitCode> {
     let (run, name) = (&home.unfinished.run, session.link.name());
     let resume = || {
         let folder = quoted(&[home.folder.clone().into()]);
@@ -62,7 +69,13 @@ fn finish(session: &Session<'_>, home: Home, sensors: Option<OwnSensors>) -> Res
             run.folder()
         )
     };
-    session.follow(run, &home.folder.join(home::OUTPUT), sensors).with_context(resume)?;
+    let mut stop_measuring = || {
+        sensors = None;
+        probes.iter_mut().for_each(|probes| probes.stop());
+    };
+    let followed = session.follow(run, &home.folder.join(home::OUTPUT), &mut stop_measuring);
+    stop_measuring();
+    followed.with_context(resume)?;
     let outcome = session.fetch(run, &home.folder).with_context(resume)?;
     telemetry::store(&home.folder, &home.unfinished).with_context(resume)?;
     match session.persist(|| run.remove(session.link)) {
@@ -86,7 +99,7 @@ fn resume(folder: &Path) -> Result<ExitCode> {
     let home = Home::open(folder)?;
     let (link, interrupts) = (Link::new(home.unfinished.host.clone(), !home.unfinished.is_oacis), Interrupts::catch()?);
     link.connect(&|| interrupts.any()).map_err(|error| target::refusal(&link, error))?;
-    finish(&Session { link: &link, interrupts: &interrupts }, home, None)
+    finish(&Session { link: &link, interrupts: &interrupts }, home, None, None)
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -95,6 +108,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
     let mut profile = args.profile();
     Home::check(args.output.as_deref())?;
+    let mut probes = DriverProbes::check(args)?;
     let (link, interrupts) = (args.target.link(!args.oacis), Interrupts::catch()?);
     link.connect(&|| interrupts.any()).map_err(|error| target::refusal(&link, error))?;
     let on_target = |why: String| anyhow!("{}: {why}", link.name());
@@ -102,14 +116,15 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let nsys = target.nsys(args.target.nsys.as_deref()).map_err(on_target)?;
     let run = Run::within(target.scratch().map_err(on_target)?.0);
     let (help, sudo) = (Help::of(&link, &nsys.path)?, sudo(args, &link, &target)?);
-    profile.run_as = sudo.as_ref().and(target.get("user")).map(String::from);
+    let (invoker, her_variables) = probes.as_ref().and_then(DriverProbes::user).unzip();
+    profile.run_as = sudo.as_ref().and(target.get("user")).map(String::from).or(invoker);
     let machine = link.host().is_none().then(OwnSensors::find).flatten();
     let plan = Plan {
         nsys: nsys.path.clone(),
         profile,
         command: args.command.clone(),
         workdir: args.workdir.clone(),
-        variables: args.env.clone(),
+        variables: [her_variables.unwrap_or_default(), args.env.clone()].concat(),
         sampler: target.sampler().filter(|_| machine.is_none()),
         sudo,
     };
@@ -136,10 +151,19 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
     let session = Session { link: &link, interrupts: &interrupts };
     let sensors = machine.map(|machine| OwnSensors::start(machine, &home.folder, &home.unfinished.conditions));
-    if let Err(Error::Failed(why)) = session.persist(|| run.start(&link, &plan, &help)) {
-        drop(sensors);
+    let started = probes.iter_mut().try_for_each(|probes| probes.start(&home.folder)).and_then(|()| {
+        match session.persist(|| run.start(&link, &plan, &help)) {
+            Err(Error::Failed(why)) => Err(on_target(why)),
+            _ => Ok(()),
+        }
+    });
+    if let Err(error) = started {
+        drop((sensors, probes));
         home.discard();
-        return Err(on_target(why));
+        return Err(error);
     }
-    finish(&session, home, sensors)
+    let folder = home.folder.clone();
+    let finished = finish(&session, home, sensors, probes.as_mut());
+    probes.inspect(|probes| probes.hand_over(&folder));
+    finished
 }

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use gpusight_capture::{Error, Event, Link, Outcome, Run};
 
-use super::telemetry::OwnSensors;
 use crate::interrupts::Interrupts;
 use crate::output::console;
 use crate::output::progress::ProgressBar;
@@ -67,7 +66,7 @@ impl Session<'_> {
     }
 
     /// Shows and logs what the program prints, from its start, until the job has ended.
-    pub fn follow(&self, run: &Run, log: &Path, mut sensors: Option<OwnSensors>) -> Result<(), Error> {
+    pub fn follow(&self, run: &Run, log: &Path, on_export: &mut dyn FnMut()) -> Result<(), Error> {
         // It is written over and not emptied, so that it stays if the target no longer has the output.
         let mut log = File::options().create(true).write(true).truncate(false).open(log)?;
         let (mut seen, mut is_exporting) = ([0; 2], false);
@@ -77,7 +76,8 @@ impl Session<'_> {
                 Event::Output(bytes) => log.write_all(bytes).map(|()| show(&mut io::stdout(), bytes))?,
                 Event::Errors(bytes) => log.write_all(bytes).map(|()| show(&mut io::stderr(), bytes))?,
                 Event::Exporting if !is_exporting => {
-                    (is_exporting, sensors) = (true, None);
+                    is_exporting = true;
+                    on_export();
                     console::note("exporting the report");
                 }
                 Event::Recording | Event::Exporting => {}

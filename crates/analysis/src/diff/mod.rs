@@ -3,7 +3,7 @@
 mod basis;
 mod comparison;
 mod parts;
-mod significance;
+pub(crate) mod significance;
 
 pub use comparison::{Basis, Comparison, Test, Verdict};
 use gpusight_model::condition::{CLOCKS, POWER_MODE};

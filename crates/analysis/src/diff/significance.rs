@@ -3,7 +3,7 @@
 use crate::summary::quantile;
 
 /// The normal quantile for 99%, two-sided.
-const Z: f64 = 2.5758;
+pub(crate) const Z: f64 = 2.5758;
 
 /// The durations of one run's steps.
 #[derive(Clone, Copy, Debug)]

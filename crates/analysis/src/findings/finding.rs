@@ -20,12 +20,13 @@ pub enum Kind {
     SmallGrids,
     ExposedCommunication,
     Throttling,
+    DriverStall,
     SuspectData,
 }
 
 impl Kind {
     /// All of them.
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::Idle,
         Self::SlowLaunches,
         Self::SlowStep,
@@ -40,6 +41,7 @@ impl Kind {
         Self::SmallGrids,
         Self::ExposedCommunication,
         Self::Throttling,
+        Self::DriverStall,
         Self::SuspectData,
     ];
 
@@ -60,6 +62,7 @@ impl Kind {
             Self::SmallGrids => "small-grids",
             Self::ExposedCommunication => "exposed-communication",
             Self::Throttling => "throttling",
+            Self::DriverStall => "driver-stall",
             Self::SuspectData => "suspect-data",
         }
     }

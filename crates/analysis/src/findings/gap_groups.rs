@@ -36,6 +36,7 @@ impl Group {
         let is_special = matches!(
             activity,
             Activity::OsCall
+                | Activity::DriverStall
                 | Activity::ModuleLoad
                 | Activity::Profiler
                 | Activity::Call(CallKind::Allocate | CallKind::Free | CallKind::LoadCode)

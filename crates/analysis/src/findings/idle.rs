@@ -71,6 +71,7 @@ fn advice(cause: &Cause) -> &'static str {
             "Load code before the work that matters: run it once to warm up, or set CUDA_MODULE_LOADING=EAGER. Compile \
              for this GPU, so that nothing is compiled at run time."
         }
+        Activity::DriverStall => "`gpusight analyze` of the run's driver.gpusight tells more.",
         Activity::Profiler => "This is the profiler's doing, and is gone without it. Tracing less makes it smaller.",
         Activity::Call(CallKind::Allocate | CallKind::Free) => {
             "Allocate once, before the GPU's work begins, and reuse it."

@@ -9,6 +9,7 @@ mod blocking_sync;
 mod case;
 mod copy_bound;
 mod drift;
+mod driver_stall;
 mod excess;
 mod exposed_communication;
 mod finding;
@@ -34,7 +35,8 @@ use crate::diagnosis::GpuTime;
 use crate::{Gpu, Job};
 
 /// Where two could be charged the same time, the earlier is the better explanation.
-const RULES: [fn(&mut Case<'_>) -> Vec<Finding>; 14] = [
+const RULES: [fn(&mut Case<'_>) -> Vec<Finding>; 15] = [
+    driver_stall::rule,
     unified_memory::rule,
     allocation_churn::rule,
     blocking_sync::rule,

@@ -23,6 +23,8 @@ pub enum Activity {
     ModuleLoad,
     /// The profiler holds it up.
     Profiler,
+    /// The kernel driver holds it up.
+    DriverStall,
 }
 
 impl Activity {
@@ -45,6 +47,7 @@ impl Activity {
             Self::Call(_) => "cuda-call",
             Self::OsCall => "os-call",
             Self::Profiler => "profiler",
+            Self::DriverStall => "driver-stall",
         }
     }
 }
@@ -54,7 +57,7 @@ impl Activity {
 pub struct Cause {
     /// Its kind.
     pub activity: Activity,
-    /// The name of the call, range or overhead; empty for the kinds that have none.
+    /// The name of the call, range or overhead, or what happened in the driver; empty for the kinds that have none.
     pub name: Arc<str>,
 }
 
@@ -69,6 +72,7 @@ impl Cause {
             Activity::Call(CallKind::LoadCode) | Activity::ModuleLoad => format!("module load {name}"),
             Activity::Call(_) => format!("CUDA call {name}"),
             Activity::OsCall => format!("OS call {name}"),
+            Activity::DriverStall => format!("in the driver, {}", self.name),
             Activity::Profiler => format!("profiler overhead {name}"),
         }
     }

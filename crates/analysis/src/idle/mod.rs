@@ -1,7 +1,7 @@
 //! The gaps in a GPU's work, and what the thread that launched the next work was doing in each.
 //!
 //! Each moment of a gap has one cause. Once the launching call has returned, the work is queued. Before that, the cause
-//! is the most specific thing on that thread: an overhead, else a CUDA call, else an OS call, else its innermost range.
+//! is the most specific thing on that thread: a stall of the kernel driver, else an overhead, else a CUDA call, else an OS call, else its innermost range.
 
 mod causes;
 mod threads;

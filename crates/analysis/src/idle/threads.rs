@@ -1,18 +1,53 @@
 //! What each thread was doing at any time, for questions that are asked in the order of time.
 
-use gpusight_model::{Events, Id, Interval, NameId, Pool, ThreadId};
+use gpusight_model::{Calls, Event, Events, Id, Interval, NameId, Names, Pool, ThreadId, Trace};
+use rustc_hash::FxHashMap;
 
 use super::{Activity, Cause, CauseId, Share, Shares};
+use crate::stutter::Why;
 use crate::sums::plain_name;
 use crate::{CallKind, Job};
 
-/// Overheads, CUDA calls, OS calls and ranges: the most specific first.
-const LAYERS: usize = 4;
+/// The driver's stalls, overheads, CUDA calls, OS calls and ranges: the most specific first.
+const LAYERS: usize = 5;
 
 /// Each thread's events, as their rows and causes.
 pub(crate) struct Threads {
     pub causes: Pool<CauseId, Cause>,
     layers: [Vec<Vec<(u32, CauseId)>>; LAYERS],
+    stalls: Calls,
+}
+
+/// The driver's stalls on the trace's threads, with their sentences. A call that is slow by itself while its thread
+/// allocates or loads code is only the way in which that is done.
+fn driver_stalls(trace: &Trace) -> (Calls, Names) {
+    let (mut stalls, mut names) = (Calls::default(), Names::default());
+    let Some(log) = &trace.driver else { return (stalls, names) };
+    let threads = FxHashMap::from_iter(trace.threads.iter().map(|(id, &thread)| (thread, id)));
+    let is_heavy = trace
+        .names
+        .map(|name| matches!(CallKind::of(plain_name(name)), CallKind::Allocate | CallKind::Free | CallKind::LoadCode));
+    let (mut heavy, mut heavy_until) =
+        (trace.api_calls.iter().filter(|call| is_heavy[call.what.index()]).peekable(), trace.threads.map(|_| i64::MIN));
+    for stall in crate::stutter::stalls(log, log.state.warn_ns) {
+        let (Some(&place), middle) =
+            (threads.get(&log.caller(stall.caller).id()), stall.time.start.midpoint(stall.time.end))
+        else {
+            continue;
+        };
+        while let Some(call) = heavy.next_if(|call| call.time.start <= middle) {
+            heavy_until[call.place.index()] = call.time.end;
+        }
+        if matches!(stall.why, Why::Blocked { .. }) || heavy_until[place.index()] < middle {
+            stalls.push(Event {
+                time: stall.time,
+                what: names.intern(&stall.sentence(log, false)),
+                place,
+                correlation: 0,
+            });
+        }
+    }
+    (stalls, names)
 }
 
 impl Threads {
@@ -24,7 +59,11 @@ impl Threads {
         }
         let mut cause = |activity, name: &str| Some(causes.intern(Cause { activity, name: name.into() }));
         let (threads, names) = (trace.threads.values().len(), trace.names.count());
+        let (stalls, sentences) = driver_stalls(trace);
         let layers = [
+            layer(&stalls, threads, sentences.count(), NameId::index, |name| {
+                cause(Activity::DriverStall, &sentences[name])
+            }),
             layer(&trace.overheads, threads, names, NameId::index, |name| {
                 cause(Activity::of_overhead(&trace.names[name])?, &trace.names[name])
             }),
@@ -41,7 +80,7 @@ impl Threads {
                 |label| cause(Activity::Range, job.folded.shown(trace, job.folded.id(label))),
             ),
         ];
-        Self { causes, layers }
+        Self { causes, layers, stalls }
     }
 }
 
@@ -116,13 +155,14 @@ impl<'a> Watcher<'a> {
         let mut now = time.start;
         while now < time.end {
             let found = thread.map_or([(None, i64::MAX); LAYERS], |thread| {
-                let [overheads, api_calls, os_calls, ranges] = &mut self.cursors[thread.index()];
+                let [stalls, overheads, api_calls, os_calls, ranges] = &mut self.cursors[thread.index()];
                 let rows = |layer: usize| &self.threads.layers[layer][thread.index()][..];
                 [
-                    overheads.at(now, rows(0), |row| trace.overheads.time(row)),
-                    api_calls.at(now, rows(1), |row| trace.api_calls.time(row)),
-                    os_calls.at(now, rows(2), |row| trace.os_calls.time(row)),
-                    ranges.at(now, rows(3), |row| trace.ranges.time(row)),
+                    stalls.at(now, rows(0), |row| self.threads.stalls.time(row)),
+                    overheads.at(now, rows(1), |row| trace.overheads.time(row)),
+                    api_calls.at(now, rows(2), |row| trace.api_calls.time(row)),
+                    os_calls.at(now, rows(3), |row| trace.os_calls.time(row)),
+                    ranges.at(now, rows(4), |row| trace.ranges.time(row)),
                 ]
             });
             let until = found.iter().fold(time.end, |until, layer| until.min(layer.1));

@@ -46,6 +46,10 @@ done
 for gs_item in "$gs_root"/sys/class/drm/card*/device/uevent; do
     say drm "$(sed -n 's/^DRIVER=//p' "$gs_item" 2>/dev/null)"
 done
+say nvidia-module "$(first /sys/module/nvidia/version)"
+if [ -e "$gs_root/sys/kernel/btf/vmlinux" ]; then say btf yes; fi
+if [ -e "$gs_root/sys/bus/event_source/devices/kprobe" ]; then say kprobes yes; fi
+say lockdown "$(first /sys/kernel/security/lockdown)"
 if has tegrastats; then say tegrastats yes; fi
 if gs_item=$(nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null); then
     printf '%s\n' "$gs_item" | while read -r gs_item; do say gpu "$gs_item"; done

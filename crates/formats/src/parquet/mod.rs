@@ -1,18 +1,20 @@
 //! Writes a trace as Parquet: a table for each kind of event, with its names resolved.
 
 mod columns;
+mod driver;
 
 use std::fs::File;
 use std::io;
 
 use columns::{Column, Values, integer, text};
+use gpusight_model::driver::DriverLog;
 use gpusight_model::{Annotations, Calls, Events, HostMemory, Id, NameId, ThreadId, Trace, WorkKind};
 use parquet::data_type::ByteArray;
 
 type Rows<'a> = Box<dyn Iterator<Item = usize> + 'a>;
 type Table = for<'a> fn(&'a Tables<'a>) -> (Vec<Column<'a>>, Rows<'a>);
 
-const TABLES: [(&str, Table); 12] = [
+const TABLES: [(&str, Table); 16] = [
     ("kernels", |tables| tables.work("kernel")),
     ("graphs", |tables| tables.work("graph")),
     ("copies", |tables| tables.work("copy")),
@@ -25,6 +27,10 @@ const TABLES: [(&str, Table); 12] = [
     ("allocations", |tables| tables.allocations()),
     ("counters", |tables| tables.counters()),
     ("devices", |tables| tables.devices()),
+    ("driver_calls", |tables| driver::calls(tables.driver())),
+    ("driver_waits", |tables| driver::waits(tables.driver())),
+    ("driver_messages", |tables| driver::messages(tables.driver())),
+    ("driver_markers", |tables| driver::markers(tables.driver())),
 ];
 
 /// The tables of one trace.
@@ -32,6 +38,7 @@ pub struct Tables<'a> {
     trace: &'a Trace,
     names: Vec<ByteArray>,
     labels: Vec<ByteArray>,
+    no_driver: DriverLog,
 }
 
 fn times<'a, W: Copy, P: Copy>(events: &'a Events<W, P>) -> Vec<Column<'a>> {
@@ -49,7 +56,12 @@ fn correlation<'a, W: Copy, P: Copy>(events: &'a Events<W, P>) -> Column<'a> {
 impl<'a> Tables<'a> {
     /// `label` gives the short name of some GPU work.
     pub fn new<'b>(trace: &'a Trace, label: impl Fn(NameId) -> &'b str) -> Self {
-        Self { trace, names: trace.names.map(|name| name.into()), labels: trace.ops.map(|op| label(op.name).into()) }
+        Self {
+            trace,
+            names: trace.names.map(|name| name.into()),
+            labels: trace.ops.map(|op| label(op.name).into()),
+            no_driver: DriverLog::default(),
+        }
     }
 
     /// The names of all tables. Those without rows are written too, so that a query on them works.
@@ -61,6 +73,10 @@ impl<'a> Tables<'a> {
     pub fn write(&self, table: usize, file: &File) -> io::Result<()> {
         let (columns, rows) = TABLES[table].1(self);
         columns::write(file, &columns, rows).map_err(io::Error::other)
+    }
+
+    fn driver(&self) -> &DriverLog {
+        self.trace.driver.as_ref().unwrap_or(&self.no_driver)
     }
 
     fn name(&self, name: NameId) -> Option<ByteArray> {

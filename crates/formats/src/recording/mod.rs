@@ -3,9 +3,11 @@
 //! What was written with a released version must always open. Add tables and columns freely, since a reader names what
 //! it reads; raise [`VERSION`] only for a change that an older reader would misread, and keep reading the older ones.
 
+mod driver;
 mod reader;
 mod writer;
 
+pub use driver::read_driver;
 pub(crate) use reader::read;
 pub use writer::Recorder;
 

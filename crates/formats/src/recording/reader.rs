@@ -34,7 +34,7 @@ struct Reader {
     time_ns: i64,
 }
 
-fn each(
+pub(super) fn each(
     connection: &Connection,
     sql: &str,
     parameters: impl Params,
@@ -49,14 +49,14 @@ fn each(
 }
 
 /// A table or a column that is missing, or a value of another type, is damage too.
-fn damaged(error: rusqlite::Error) -> Error {
+pub(super) fn damaged(error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
         None | Some(rusqlite::ErrorCode::Unknown) => Error::Damaged(error.to_string()),
         Some(_) => error.into(),
     }
 }
 
-fn connect(path: &Path) -> Result<(Connection, Option<TempDir>), Error> {
+pub(super) fn connect(path: &Path) -> Result<(Connection, Option<TempDir>), Error> {
     let connection = Connection::open_with_flags(std::path::absolute(path)?, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     connection.busy_timeout(Duration::from_secs(5))?;
     if connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(())).is_ok() {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use gpusight_model::driver::DriverLog;
 use gpusight_model::live::{Catalog, Gpu, GpuSample, MetricSet, Readings, Sample};
 use rusqlite::{Connection, ErrorCode, params};
 use rustc_hash::FxHashMap;
@@ -32,6 +33,7 @@ pub struct Recorder {
     /// By GPU and name.
     sets: FxHashMap<(Option<u32>, String), Written>,
     reasons: FxHashMap<String, i64>,
+    driver: super::driver::Writer,
 }
 
 impl Recorder {
@@ -54,16 +56,38 @@ impl Recorder {
         let connection = Connection::open(std::path::absolute(path)?)?;
         connection.busy_timeout(PATIENCE)?;
         connection.execute_batch("PRAGMA synchronous = NORMAL")?;
-        let (gpus, sets, reasons) = Default::default();
-        Ok(Self { connection, pending_since: None, gpus, sets, reasons })
+        let (gpus, sets, reasons, driver) = Default::default();
+        Ok(Self { connection, pending_since: None, gpus, sets, reasons, driver })
     }
 
-    /// Adds a sample. It is safe after the next commit.
-    pub fn add(&mut self, sample: &Sample) -> Result<(), Error> {
+    fn begin(&mut self) -> Result<(), Error> {
         if self.pending_since.is_none() {
             self.connection.execute_batch("BEGIN")?;
             self.pending_since = Some(Instant::now());
         }
+        Ok(())
+    }
+
+    /// Describes a GPU, of which there may never be a sample.
+    pub fn add_gpu(&mut self, gpu: &Arc<Gpu>) -> Result<(), Error> {
+        self.begin()?;
+        if self.gpus.insert(gpu.id, gpu.clone()).is_none_or(|known| !Arc::ptr_eq(&known, gpu)) {
+            let row = params![gpu.id, gpu.name, gpu.driver, gpu.address, gpu.parent];
+            self.connection.execute("INSERT OR REPLACE INTO gpus VALUES (?, ?, ?, ?, ?)", row)?;
+            write_facts(&self.connection, Some(gpu.id), &gpu.facts)?;
+        }
+        Ok(())
+    }
+
+    /// Adds the next part of the driver's log.
+    pub fn add_driver(&mut self, part: &DriverLog) -> Result<(), Error> {
+        self.begin()?;
+        self.driver.add(&self.connection, part)
+    }
+
+    /// Adds a sample. It is safe after the next commit.
+    pub fn add(&mut self, sample: &Sample) -> Result<(), Error> {
+        self.begin()?;
         let row = params![sample.time_ns, sample.utc_ns, sample.duration_ns, sample.is_gap];
         let id = self.connection.prepare_cached("INSERT INTO samples VALUES (NULL, ?, ?, ?, ?)")?.insert(row)?;
         self.readings(id, None, &sample.host)?;
@@ -102,11 +126,7 @@ impl Recorder {
 
     fn gpu(&mut self, sample: i64, measured: &GpuSample) -> Result<(), Error> {
         let gpu = &measured.gpu;
-        if self.gpus.insert(gpu.id, gpu.clone()).is_none_or(|known| !Arc::ptr_eq(&known, gpu)) {
-            let row = params![gpu.id, gpu.name, gpu.driver, gpu.address, gpu.parent];
-            self.connection.execute("INSERT OR REPLACE INTO gpus VALUES (?, ?, ?, ?, ?)", row)?;
-            write_facts(&self.connection, Some(gpu.id), &gpu.facts)?;
-        }
+        self.add_gpu(gpu)?;
         measured.sets.iter().try_for_each(|readings| self.readings(sample, Some(gpu.id), readings))?;
         let note = self.reason(measured.note.as_deref())?;
         let no_processes = self.reason(measured.processes.as_ref().err().map(|reason| &**reason))?;

@@ -57,6 +57,7 @@ metrics! {
         PState None "The performance state, from P0, the fastest, to P15."
         PowerMode None "The power mode that `nvpmodel` has set."
         ThrottleReasons None "Why the clocks are below their highest."
+        Bar1Free Bytes "What is free of the window through which the host maps the GPU's memory."
     }
 }
 

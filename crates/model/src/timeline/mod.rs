@@ -135,6 +135,9 @@ impl<'a> Timeline<'a> {
         tables.into_iter().for_each(|(table, _)| timeline.tables.push((table, timeline.kind_count())));
         packed.into_iter().for_each(|(draft, lanes)| timeline.add_lanes(draft, lanes, false));
         trace.tracks.iter().for_each(|track| timeline.add_spans(Cow::Borrowed(track), false));
+        for track in trace.driver.iter().flat_map(|driver| driver.tracks()) {
+            timeline.add_spans(Cow::Owned(track), false);
+        }
         for counter in &trace.counters {
             let of_gpu = if trace.about.counters_only { Owner::Gpu } else { Owner::Metrics };
             timeline.add_counter(counter.device.map_or(Owner::Trace, of_gpu), Cow::Borrowed(counter));
@@ -155,7 +158,7 @@ impl<'a> Timeline<'a> {
     /// Adds a track, above or below the others of its GPU.
     pub fn add_spans(&mut self, track: Cow<'a, SpanTrack>, on_top: bool) {
         let lanes = lane::pack(track.spans.times(), &Vec::from_iter(0..track.spans.len() as u32));
-        let owner = track.device.map_or(Owner::Trace, Owner::Gpu);
+        let owner = track.device.map(Owner::Gpu).or(track.thread.map(Owner::Thread)).unwrap_or(Owner::Trace);
         let draft = Draft { owner, name: track.name.clone(), table: self.tables.len(), rows: Vec::new() };
         self.tables.push((Table::Own(track), self.kind_count()));
         self.add_lanes(draft, lanes, on_top);
@@ -174,6 +177,7 @@ impl<'a> Timeline<'a> {
     pub fn title(&self, owner: Owner) -> String {
         let device = |id| self.trace.devices.iter().find(|device| device.id == id);
         match owner {
+            Owner::Trace if self.trace.driver_alone().is_some() => "Markers and messages".into(),
             Owner::Trace => if self.trace.about.counters_only { "Host" } else { "Whole trace" }.into(),
             Owner::Gpu(id) => device(id).map_or(format!("GPU {id}"), |device| device.title()),
             Owner::Metrics(id) => format!("GPU {id} metrics"),

@@ -6,7 +6,7 @@ use super::lane::Times;
 use crate::{Annotations, Calls, Id, LabelId, NameId, Op, OpId, SpanTrack, Trace};
 
 /// What the spans of a track stand for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
     /// GPU work.
     Work,
@@ -20,7 +20,12 @@ pub enum Role {
     Range,
     /// Its instants.
     Mark,
-    /// Those of a [`SpanTrack`].
+    /// Calls of the kernel driver, and its RPCs.
+    Driver,
+    /// Waits for the kernel driver's locks.
+    LockWait,
+    /// Anything else.
+    #[default]
     Other,
 }
 
@@ -35,6 +40,7 @@ pub struct Kind<'a> {
     pub op: Option<(OpId, Op)>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each track")]
 pub(super) enum Table<'a> {
     Work,
     Calls(Role, &'a Calls),
@@ -47,7 +53,7 @@ impl Table<'_> {
         match self {
             Self::Work => Role::Work,
             Self::Calls(role, _) | Self::Annotations(role, _) => *role,
-            Self::Own(_) => Role::Other,
+            Self::Own(track) => track.role,
         }
     }
 

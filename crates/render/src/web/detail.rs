@@ -36,8 +36,12 @@ impl Viewer<'_> {
     pub(super) fn detail_windows(&self, most: usize) -> Vec<Interval> {
         let findings = self.diagnosis.findings.iter().filter(|found| found.kind.has_cost());
         let nested = findings.flat_map(|found| [found].into_iter().chain(&found.includes));
-        let mut middles: Vec<i64> =
-            nested.map(|found| found.window).take(MOST_WINDOWS).map(|time| time.start + time.duration() / 2).collect();
+        let mut middles: Vec<i64> = nested
+            .map(|found| found.window)
+            .chain(self.stutter_windows())
+            .take(MOST_WINDOWS)
+            .map(|time| time.start + time.duration() / 2)
+            .collect();
         // A usual step shows what the rest of the run is like.
         let usual = self.diagnosis.steps().map(|(_, steps)| steps.steady()[steps.summary.count / 2].time);
         let work = self.diagnosis.gpus.first().map_or(self.extent, |gpu| gpu.span);

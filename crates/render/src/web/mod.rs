@@ -6,6 +6,7 @@ mod detail;
 mod overview;
 mod page;
 mod report;
+mod stutter;
 mod tracks;
 mod viewer;
 

@@ -18,7 +18,7 @@ const MOST_FINDINGS: usize = 100;
 /// The chart of steps has at most so many bars.
 const MOST_BARS: usize = 150;
 
-fn text(text: &str) -> String {
+pub(super) fn text(text: &str) -> String {
     printable(&truncate(text, NAME_CHARS)).into()
 }
 
@@ -38,6 +38,7 @@ impl Viewer<'_> {
             "steps": self.steps(),
             "findings": Value::from_iter(diagnosis.findings.iter().take(MOST_FINDINGS).map(|found| self.finding(found))),
             "work": self.work(),
+            "stutter": self.stutter_json(),
         })
     }
 

@@ -136,7 +136,8 @@ impl Viewer<'_> {
         // Threads that only wait are many, and seldom of interest.
         let is_quiet = |track: &Track| matches!(track.content, Content::Spans(Role::OsCall | Role::Overhead, _));
         let mut groups = Vec::from_iter(&self.timeline.groups);
-        let is_host = |owner: Owner| self.job.trace.about.counters_only && owner == Owner::Trace;
+        let is_host =
+            |owner: Owner| self.job.trace.about.counters_only && self.stutter.is_none() && owner == Owner::Trace;
         groups.sort_by_key(|(owner, tracks)| tracks.iter().all(is_quiet) || is_host(**owner));
         let groups = groups.into_iter().map(|(&owner, tracks)| {
             let device = if let Owner::Gpu(id) = owner { Some(id) } else { None };
@@ -173,7 +174,7 @@ impl Viewer<'_> {
             }
             (Role::ApiCall, _) => "call".into(),
             (Role::OsCall, _) => "system".into(),
-            (Role::Overhead, _) => "overhead".into(),
+            (Role::Overhead | Role::LockWait, _) => "overhead".into(),
             (Role::Other, _) if kind.name.ends_with(['0', '2', '4', '6', '8']) => "even".into(),
             (Role::Other, _) if kind.name.ends_with(['1', '3', '5', '7', '9']) => "odd".into(),
             _ => hue(&fold(&kind.name)),

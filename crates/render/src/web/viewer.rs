@@ -1,6 +1,7 @@
 //! One trace, ready to answer the front end.
 
 use gpusight_analysis::diagnosis::Diagnosis;
+use gpusight_analysis::stutter::Stutter;
 use gpusight_analysis::{Job, browse};
 use gpusight_model::timeline::{Content, Role, Timeline};
 use gpusight_model::{Id, Interval};
@@ -24,6 +25,7 @@ pub struct Viewer<'a> {
     pub(super) job: &'a Job<'a>,
     /// Why its GPUs were slow.
     pub diagnosis: Diagnosis,
+    pub(super) stutter: Option<Stutter>,
     pub(super) timeline: Timeline<'a>,
     pub(super) extent: Interval,
     origin: i64,
@@ -51,7 +53,8 @@ impl<'a> Viewer<'a> {
                 call_lanes[call.place.index()] = Some(lanes.start);
             }
         }
-        Self { name, warnings, job, diagnosis, timeline, extent, origin, call_lanes }
+        let stutter = job.trace.driver.as_ref().map(|log| Stutter::of(job.trace, log));
+        Self { name, warnings, job, diagnosis, stutter, timeline, extent, origin, call_lanes }
     }
 
     /// A time as the browser has it.

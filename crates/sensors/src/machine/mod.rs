@@ -50,10 +50,11 @@ impl Machine {
     /// With the GPUs that `search` finds.
     pub fn open(search: Search) -> Result<Self, NoGpu> {
         let mut machine = Self::empty(&search.root, Origin::default());
-        let mut clients = Clients::new(&search.root);
+        let mut clients = (!search.is_gentle).then(|| Clients::new(&search.root));
         let mut discovery = Discovery::new(search);
         machine.add(discovery.find(&|_| true));
-        let (mut worker, known) = (Worker::start(move |known: Vec<Known>| clients.read(&known)), machine.known());
+        let read = move |known: Vec<Known>| clients.as_mut().map(|clients| clients.read(&known)).unwrap_or_default();
+        let (mut worker, known) = (Worker::start(read), machine.known());
         worker.ask(known);
         let strangers = worker.answer(Instant::now() + FIRST_PATIENCE).map(|usages| usages.strangers);
         machine.add(strangers.iter().flatten().map(drm::other::of_client).collect());

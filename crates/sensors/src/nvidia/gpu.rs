@@ -2,9 +2,10 @@
 
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use gpusight_formats::jetson::SHARED_MEMORY;
-use gpusight_model::live::{Basic, Gpu, Reason};
+use gpusight_model::live::{Basic, Gpu, MetricSet, Readings, Reason};
 
 use super::gpm::Gpm;
 use super::nvml::{Device, Error};
@@ -36,6 +37,7 @@ fn reader(device: &Device) -> impl Fn(Basic) -> Result<f64, Error> {
             Some(device.performance_state()?).filter(|&state| state < UNKNOWN_STATE).ok_or(Error::NOT_SUPPORTED)
         }
         Basic::ThrottleReasons => Ok(f64::from(device.throttle_reasons()? as u32)),
+        Basic::Bar1Free => device.bar1_free(),
         _ => Err(Error::NOT_SUPPORTED),
     }
 }
@@ -90,6 +92,28 @@ impl Sensor for NvidiaGpu {
             ..Measured::default()
         }
     }
+}
+
+/// Asks for little, and never for processes, which takes the driver's lock for milliseconds.
+struct Gentle(Device, Arc<MetricSet>);
+
+impl Gentle {
+    const METRICS: [Basic; 5] =
+        [Basic::PState, Basic::ThrottleReasons, Basic::GpuBusy, Basic::MemoryBusy, Basic::Bar1Free];
+}
+
+impl Sensor for Gentle {
+    fn read(&mut self, _: &Ask) -> Measured {
+        let read = reader(&self.0);
+        let readings = Readings::new(&self.1, Self::METRICS.map(|basic| Ok(read(basic)?)));
+        Measured { processes: Some(Err("asking for them causes stutter".into())), ..readings.into() }
+    }
+}
+
+/// The same as [`found`], for a GPU that must not be disturbed.
+pub(super) fn found_gently(device: &Device, gpu: Gpu) -> Found {
+    let set = Arc::new(Basic::set(&Gentle::METRICS, |_, _| {}));
+    Found::new(Gpu { sets: vec![set.clone()], ..gpu }, Some(Box::new(Gentle(device.clone(), set))))
 }
 
 /// `gpu` describes it but for its sets.

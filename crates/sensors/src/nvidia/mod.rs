@@ -35,6 +35,7 @@ fn unread(name: String, address: String) -> Gpu {
 /// Finds NVIDIA's GPUs.
 pub(crate) struct Nvidia {
     library: PathBuf,
+    is_gentle: bool,
     /// `None` until it is needed.
     nvml: Option<Result<Nvml, Reason>>,
     /// Whether NVML was asked for all its GPUs. That is not done while one sleeps, and they are then asked for by address.
@@ -45,9 +46,9 @@ pub(crate) struct Nvidia {
 }
 
 impl Nvidia {
-    pub fn new(library: Option<PathBuf>) -> Self {
+    pub fn new(library: Option<PathBuf>, is_gentle: bool) -> Self {
         let library = library.unwrap_or(LIBRARY.into());
-        Self { library, nvml: None, has_listed: None, devices: Vec::new(), integrated: None }
+        Self { library, is_gentle, nvml: None, has_listed: None, devices: Vec::new(), integrated: None }
     }
 
     fn nvml(&mut self) -> Option<Nvml> {
@@ -116,9 +117,12 @@ impl Nvidia {
                     continue;
                 }
             };
-            let is_split = device.is_mig_enabled();
+            let is_split = !self.is_gentle && device.is_mig_enabled();
             let describe = |device: &Device, role, address: String| {
                 let name = device.name().unwrap_or("NVIDIA GPU".into());
+                if self.is_gentle {
+                    return gpu::found_gently(device, unread(name, address));
+                }
                 let version = self.nvml.iter().flatten().find_map(|nvml| nvml.driver_version().ok());
                 let facts = [("UUID", device.uuid().ok()), ("Driver version", version)];
                 let facts = facts.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect();

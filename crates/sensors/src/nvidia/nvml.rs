@@ -216,6 +216,11 @@ impl Device {
         Ok([rates.gpu.into(), rates.memory.into()])
     }
 
+    pub fn bar1_free(&self) -> Result<f64> {
+        get!(self.nvml.0, nvmlDeviceGetBAR1MemoryInfo(self.handle))
+            .map(|bar: sys::nvmlBAR1Memory_t| bar.bar1Free as f64)
+    }
+
     /// The bytes in use and in all. Only the newer function leaves out what the driver reserves, as nvidia-smi does.
     pub fn memory(&self) -> Result<[f64; 2]> {
         let mut memory = sys::nvmlMemory_v2_t { version: version::<sys::nvmlMemory_v2_t>(2), ..unsafe { zeroed() } };
