@@ -84,3 +84,28 @@ corpus() {
     [[ -d $tools/corpus ]] || say "unpacking the corpus into $tools/corpus"
     "$shared/tools/unpack-data" "$tools/corpus" >&2 && echo "$tools/corpus"
 }
+
+# debian_kernel: a folder into which Debian's stock kernel, its headers and a static BusyBox are unpacked, not installed.
+debian_kernel() {
+    local folder=$tools/kernel release
+    if [[ ! -e $folder/.whole ]]; then
+        [[ $(uname -sm) == "Linux x86_64" ]] && command -v apt-get >/dev/null || return
+        [[ $EUID != 0 ]] || apt-get update -qq >&2
+        # The kernel's build tools link with it.
+        [[ -e /usr/lib/x86_64-linux-gnu/libelf.so.1 ]] || debian_package libelf1
+        release=$(apt-cache depends linux-image-amd64 | sed -n 's/.*Depends: linux-image-//p')
+        [[ -n $release ]] || return
+        say "unpacking Linux $release into $folder"
+        rm -rf "$folder"
+        mkdir -p "$folder"
+        (
+            cd "$folder" || exit
+            # shellcheck disable=SC2046
+            apt-get download -qq -o APT::Sandbox::User=root busybox-static "linux-image-$release" "linux-headers-$release" \
+                $(apt-cache depends "linux-headers-$release" | grep -o 'linux-\(headers\|kbuild\)-.*' | grep -v "$release") &&
+                for package in *.deb; do dpkg -x "$package" . && rm "$package" || exit; done &&
+                sed -i "s| /usr/src/| $folder/usr/src/|" "usr/src/linux-headers-$release/Makefile" && touch .whole
+        ) >&2 || return
+    fi
+    echo "$folder"
+}

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { HOSTILE, fileUrl, gpusight, inUrl, painted, pointAt, serve, shows, sql, visit } from "./harness.js";
+import { HOSTILE, fileUrl, gpusight, inUrl, painted, pointAt, put, serve, shows, sql, visit } from "./harness.js";
 
 const KERNEL = "CUPTI_ACTIVITY_KIND_KERNEL";
 
@@ -71,4 +71,19 @@ test("several traces: overlapping work, times since 1970, and no work at all", a
     await page.mouse.click(...third);
     assert.deepEqual((await inUrl(page, "span")).slice(1), [3, 1006]);
   });
+});
+
+test("a capture of the driver opens on its answer, which leads to the timeline", async () => {
+  const name = "<img src=x>";
+  const call = (stamp, us) => `[${stamp}][${name}:7] nvidia_mmap (0x0) ${us}us\n`;
+  put("bpftrace.log", `${call("5.0", 1)}${call("6.0", 9000)}${call("6.300000", 1)}!!! POINT OF INTEREST !!!\n`);
+  gpusight("report", "bpftrace.log", "-o", "driver.html");
+  const look = async (page) => {
+    await shows(page, ".verdict", `1 of 1 marked hitch: ${name} was in nvidia_mmap for 9.00 ms`);
+    await shows(page, "tbody tr", /nvidia_mmap.*9\.00 ms3/);
+    await page.locator(".hitch").click();
+    assert.deepEqual(await inUrl(page, "selection"), [991_001_000, 1_000_001_000]);
+  };
+  await visit(fileUrl("driver.html"), look);
+  await visit(await serve("bpftrace.log"), look);
 });

@@ -25,6 +25,7 @@ mod serve;
 mod server;
 mod stats;
 mod steps;
+mod stutter;
 
 use gpusight_model::{Direction, HostMemory, MemoryKind, Script};
 use support::US;

@@ -158,6 +158,21 @@ class Export(unittest.TestCase):
                     found = duck.sql(f"SELECT {columns} FROM 'tables/{table}.parquet'").fetchall()
                     self.assertTrue(Counter(found) == rows(trace, sql))
 
+    def test_a_capture_of_the_driver(self):
+        log = self.demo.with_name("bpftrace.log")
+        log.write_text(
+            "[5.9][a b:7] nvidia_mmap (0x0) 9us\n"
+            "[6.0][c:8] NV_ESC_RM_FREE (0x29) 2us\n    status=0x56\n!!! POINT OF INTEREST !!!\n"
+        )
+        duck = self.parquet(log)
+        calls = duck.sql("SELECT start_ns, duration_ns, process, pid, name, status FROM 'tables/driver_calls.parquet'")
+        expected = [
+            (0, 9000, "a b", 7, "nvidia_mmap", None),
+            (999_998_000, 2000, "c", 8, "NV_ESC_RM_FREE", "NV_ERR_NOT_SUPPORTED"),
+        ]
+        self.assertEqual(calls.fetchall(), expected)
+        self.assertEqual(duck.sql("FROM 'tables/driver_markers.parquet'").fetchall(), [(10**9, "key")])
+
     def test_the_manuals_queries_find_the_demos_faults(self):
         duck = self.parquet(self.demo)
         queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)

@@ -4,6 +4,7 @@
 mod support;
 
 mod device;
+mod driver;
 mod record;
 
 use std::fs::File;

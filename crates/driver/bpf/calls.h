@@ -12,7 +12,7 @@ MAP(calls, HASH, u64, struct call, 16384);
 /* The module of each device node, by its type and number, with AS_SYSCALL where no kprobe times its ioctls. */
 MAP(nodes, HASH, u64, u8, 1024);
 
-enum { ALLOC = 0x462b, XFER = 0x46d3, DEVICE_CLASS = 0x80, AS_SYSCALL = 0x80, ANY_SYSCALL = 0xff };
+enum { ALLOC = 0x462b, XFER = 0x46d3, COMMIT = 0x64bc, DEVICE_CLASS = 0x80, AS_SYSCALL = 0x80, ANY_SYSCALL = 0xff };
 
 INLINE u64 key_of(struct task_struct *task, u8 module) {
     return (u64)task->pid << 8 | module;
@@ -57,6 +57,10 @@ SHARED void add_call(struct event *event, struct call *call) {
     u64 from = call->argument;
     u32 request = call->request;
     u64 size = call->operation == DO_IOCTL && call->module != UVM ? request >> 16 & 0x3fff : 0;
+    /* Whether nvidia-drm's call of modeset may wait shows in the flags of the commit that it is within. */
+    u64 key = key_of(current(), DRM);
+    struct call *outer = call->operation == FROM_KERNEL ? lookup(&calls, &key) : 0;
+    if (outer && (u16)outer->request == COMMIT) from = outer->argument, size = 4;
     struct { u32 escape, size; u64 pointer; } transfer;
     if ((u16)request == XFER && size == sizeof transfer && !read_user(&transfer, sizeof transfer, from)) {
         from = transfer.pointer;

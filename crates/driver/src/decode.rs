@@ -79,6 +79,7 @@ impl Gist {
             (Operation::Ioctl, Module::Nvidia) => layouts::of_escape(self.escape(), self.request >> 16 & 0x3fff),
             (Operation::Ioctl, Module::Modeset) => layouts::MODESET,
             (Operation::Ioctl, Module::Drm) if self.escape() == ATOMIC_COMMIT => layouts::ATOMIC_COMMIT,
+            (Operation::FromKernel, _) => layouts::WITHIN_COMMIT,
             _ => &[],
         }
     }
@@ -128,7 +129,7 @@ impl Gist {
             }
             _ => named(request, format!("ioctl {request:#x}")),
         };
-        described.is_wait |= self.dialect == Module::Drm
+        described.is_wait |= self.dialect != Module::Nvidia
             && self.get("flags").is_some_and(|flags| u64::from(flags) & RETURNS_AT_ONCE == 0);
         let status = described.status.take().or_else(|| self.result.map(error));
         Request { module: module.into(), status, ..described }

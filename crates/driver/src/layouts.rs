@@ -47,6 +47,7 @@ pub(crate) fn of_escape(escape: u32, size: u32) -> &'static [Field] {
 }
 
 pub(crate) const MODESET: &[Field] = fields!(cmd@0 size@4);
+pub(crate) const WITHIN_COMMIT: &[Field] = fields!(flags@0);
 pub(crate) const ATOMIC_COMMIT: &[Field] = fields!(flags@0 count_objs@4);
 
 /// The values of these fields, if all were read.

@@ -17,6 +17,8 @@ mod options;
 mod pipeline;
 mod raw;
 mod readiness;
+#[cfg(test)]
+mod tests;
 
 pub use keeper::Shown;
 pub use key::Key;

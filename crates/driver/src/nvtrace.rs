@@ -170,6 +170,7 @@ impl Import {
             let around = later.map(|&call| self.log.calls[call]).filter(|call| call.time.start - 2000 <= time.start);
             if time.intersection(capture).is_some() {
                 let (caller, request) = (around.map_or(unknown, |call| call.caller), self.log.requests.len() as u32);
+                let time = around.and_then(|call| call.time.intersection(time)).unwrap_or(time);
                 self.log.calls.push(Call { time, caller, request, gpu: None });
                 self.log.requests.push(of_rpc(names, function, data));
             }

@@ -293,6 +293,15 @@ impl DriverLog {
         self.state.totals.sort_by(|a, b| (b.total_ns, &a.name).cmp(&(a.total_ns, &b.name)));
     }
 
+    /// The markers, each with its number among the user's or among the automatic ones.
+    pub fn numbered_markers(&self) -> impl Iterator<Item = (usize, Marker)> {
+        self.markers.iter().scan([0; 2], |counts, &marker| {
+            let count = &mut counts[usize::from(marker.trigger == Trigger::Automatic)];
+            *count += 1;
+            Some((*count, marker))
+        })
+    }
+
     /// The totals of the calls that were kept.
     pub fn kept_totals(&self) -> Vec<Total> {
         let mut totals = BTreeMap::new();
@@ -346,7 +355,7 @@ impl DriverLog {
             add(Some(wait.caller), "Lock waits", Role::LockWait, wait.time, &format!("waits for {holder}"));
         }
         let instant = |time| Interval::new(time, time);
-        for (number, marker) in (1..).zip(&self.markers) {
+        for (number, marker) in self.numbered_markers() {
             let track = if marker.trigger == Trigger::Automatic { "Automatic markers" } else { "Marked hitches" };
             add(None, track, Role::Mark, instant(marker.time), &format!("marker {number}"));
         }

@@ -85,7 +85,7 @@ pub struct Change {
 /// A marker, and the second before it.
 #[derive(Clone, Debug)]
 pub struct Hitch {
-    /// Its place among all markers, from 1.
+    /// Its place among the user's markers, or among the automatic ones.
     pub number: usize,
     /// The marker.
     pub marker: Marker,
@@ -152,7 +152,7 @@ pub(super) fn of(trace: &Trace, log: &DriverLog, causes: &[Cause]) -> Vec<Hitch>
     let (mut causes, mut waits) =
         (Sweep::new(causes.iter(), |cause| cause.time), Sweep::new(log.waits.iter(), |wait| wait.time));
     let mut messages = Sweep::new(log.messages.iter(), |message| Interval::new(message.time, message.time));
-    let hitch = |(number, &marker): (usize, &Marker)| {
+    let hitch = |(number, marker): (usize, Marker)| {
         let window = marker.window();
         let weight = |cause: &&Cause| {
             let is_blocking = cause.stall.is_some_and(|stall| stall.holder().is_some());
@@ -169,7 +169,7 @@ pub(super) fn of(trace: &Trace, log: &DriverLog, causes: &[Cause]) -> Vec<Hitch>
             messages: messages.touching(window).into_iter().cloned().collect(),
         }
     };
-    (1..).zip(&log.markers).map(hitch).collect()
+    log.numbered_markers().map(hitch).collect()
 }
 
 impl Hitch {
@@ -181,7 +181,8 @@ impl Hitch {
     /// In a line.
     pub fn title(&self) -> String {
         let cause = self.cause.as_ref().map_or("no stall in the driver", |cause| &cause.sentence);
-        format!("Marker {} at {} ({}): {cause}", self.number, moment(self.marker.time), self.marker.trigger.key())
+        let lead = if self.is_marked() { "Marker" } else { "Automatic marker" };
+        format!("{lead} {} at {}: {cause}", self.number, moment(self.marker.time))
     }
 
     /// What happened, a thing in a line.

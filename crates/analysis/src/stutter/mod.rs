@@ -70,7 +70,11 @@ pub struct Stutter {
 
 fn culprits(log: &DriverLog, causes: &[Cause], hitches: &[Hitch]) -> Vec<Culprit> {
     let mut groups: FxHashMap<&str, [Vec<&Cause>; 2]> = FxHashMap::default();
-    causes.iter().for_each(|cause| groups.entry(&cause.key).or_default()[0].push(cause));
+    // A holder's own call is told of with the wait that it caused.
+    causes
+        .iter()
+        .filter(|cause| cause.rank >= 0)
+        .for_each(|cause| groups.entry(&cause.key).or_default()[0].push(cause));
     let marked = hitches.iter().filter(|hitch| hitch.is_marked()).filter_map(|hitch| hitch.cause.as_ref());
     marked.for_each(|cause| groups.entry(&cause.key).or_default()[1].push(cause));
     let culprit = |[all, mut marked]: [Vec<&Cause>; 2]| {
@@ -133,7 +137,7 @@ impl Stutter {
             });
         }
         chosen.truncate(most);
-        chosen.sort_by_key(|hitch| hitch.number);
+        chosen.sort_by_key(|hitch| hitch.marker.time);
         chosen
     }
 }

@@ -68,7 +68,8 @@ pub(super) fn of(log: &DriverLog) -> Vec<Poller> {
     let kinds = Vec::from_iter(log.requests.iter().map(|request| {
         let presents = request.is_wait
             || ["FLIP", "MODE_ATOMIC", "FENCE", "SYNCOBJ"].iter().any(|word| request.name.contains(word));
-        (request.is_rpc(), presents)
+        // A program closes its nodes as it exits, whenever that is.
+        (request.is_rpc() || request.entry == "close", presents)
     }));
     for call in log.calls.iter().filter(|call| !kinds[call.request as usize].0) {
         let habit = &mut habits[first_of[call.caller as usize] as usize];
