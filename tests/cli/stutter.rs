@@ -123,6 +123,14 @@ fn a_log_that_is_cut_short_gives_its_whole_lines_and_filters_narrow_it() {
 }
 
 #[test]
+fn a_marker_of_nvtrace_in_a_long_silence_is_said_to_be_vague() {
+    let sandbox = Sandbox::new();
+    let call = |second| format!("[{second}.5][game:42] NV_ESC_RM_FREE (0x29) 9000us\n");
+    sandbox.write("min.log", format!("{}!!! POINT OF INTEREST !!!\n{}", call(100), call(900)));
+    assert!(sandbox.run("analyze min.log").ok().err.contains("no call follows 1 marker within a second"));
+}
+
+#[test]
 fn captures_compare_by_their_time_in_stalls() {
     let sandbox = Sandbox::new();
     for hitches in [0, 1, 10] {

@@ -16,6 +16,10 @@ PIDS, INFO = "NV2080_CTRL_CMD_GPU_GET_PIDS", "NV2080_CTRL_CMD_GPU_GET_INFO_V2"
 OPTIONS = ["stutter", "--node", "/dev/null", "--without", "key,kernel-log", "--format", "json", "--warn-time", "60s"]
 
 
+def usual(options):
+    return OPTIONS[:-2] if "--warn-time" in options else OPTIONS
+
+
 class Host(Case):
     @classmethod
     def setUpClass(cls):
@@ -26,8 +30,7 @@ class Host(Case):
             a.build_actor(cls.out / name, bits)
 
     def follow(self, name, line, *options, lead=()):
-        usual = OPTIONS[:-2] if "--warn-time" in options else OPTIONS
-        command = [*lead, BINARY, *usual, "-o", f"{name}.gpusight", *options, "--", "sh", "-c", line]
+        command = [*lead, BINARY, *usual(options), "-o", f"{name}.gpusight", *options, "--", "sh", "-c", line]
         run = subprocess.run(command, cwd=self.out, stdin=subprocess.PIPE, capture_output=True, text=True, timeout=120)
         (self.out / f"{name}.json").write_text(run.stdout)
         (self.out / f"{name}.err").write_text(run.stderr)
@@ -35,7 +38,7 @@ class Host(Case):
 
     def watch(self, name, *options):
         with (self.out / f"{name}.json").open("w") as output:
-            command = [BINARY, *OPTIONS, "-o", f"{name}.gpusight", *options]
+            command = [BINARY, *usual(options), "-o", f"{name}.gpusight", *options]
             process = self.enterContext(
                 subprocess.Popen(command, cwd=self.out, stdout=output, stderr=subprocess.PIPE, text=True)
             )
@@ -68,6 +71,8 @@ class Host(Case):
             (["--call", "get_p", "--call", "0x29"], [PIDS, "NV_ESC_RM_FREE"]),
             (["--call", "RM_CONTROL", "--comm", "actor"], [PIDS]),
             (["--call", "0x020800102"], [INFO]),
+            (["--call", "0X29|21505"], ["NV_ESC_RM_FREE", "ioctl 0x5401"]),
+            (["--call", "0xC020462A"], [PIDS, INFO]),
         ]
         for at, (options, names) in enumerate(cases):
             self.follow(f"filter{at}", line, *options)
@@ -108,6 +113,15 @@ class Host(Case):
         self.assertEqual((summary["events"], summary["lost"], self.counts("capped")), (150000, 0, {PIDS: 150000}))
         self.assertIn("the recording was full", summary["warnings"][1])
         self.assertLess(len(self.text("capped.err").splitlines()), 20 + 21 * (1 + summary["duration_ns"] // 10**9))
+
+    def test_a_marker_after_the_recording_is_full_is_not_called_harmless(self):
+        process = self.watch("late", "--comm", self.own, "--max-size", "2", "--warn-time", "0")
+        self.act(self.own, f"{NULL} times 100000 {control(GET_PIDS)} sleep 1500 signal {process.pid} 10 sleep 100")
+        process.terminate()
+        process.communicate()
+        self.assertEqual(
+            self.summary("late")["headline"], "The recording was full before 1 marked hitch; raise --max-size"
+        )
 
     def test_what_a_stopped_reader_misses_is_counted(self):
         process = self.watch("stopped", "--comm", self.other)

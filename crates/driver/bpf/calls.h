@@ -1,5 +1,6 @@
 /* Times the driver's entry points, by kprobes, or its ioctls, by the tracepoints of system calls. */
 
+/* src/live/probes.rs reads `start` and `flags`. */
 struct call {
     u64 start, argument;
     /* The slot of its last RPC. */

@@ -48,6 +48,9 @@ INLINE u64 end_hold(u64 lock) {
 PROBE(lock_wait) {
     s32 tid = current()->pid;
     struct use wait = {r[FIRST], now()};
+    if (!update(&waiting, &tid, &wait, IF_ABSENT)) return 0;
+    /* The kernel had no room to probe the return of this thread's last wait. */
+    if (is_wanted(current())) count_lost();
     update(&waiting, &tid, &wait, 0);
     return 0;
 }

@@ -26,8 +26,9 @@ const MOST_SHOWN_A_SECOND: u32 = 20;
 /// No row takes more of the file than this, beside its texts.
 const CALL_BYTES: u64 = 36;
 const ROW_BYTES: u64 = 64;
-/// For the empty tables and the totals.
+/// For the empty tables, the totals, and so many of the user's markers after the recording is full.
 const RESERVED_BYTES: u64 = 800_000;
+const MOST_LATE_MARKERS: u32 = 1000;
 
 /// Something to show as it happens.
 #[derive(Clone, Debug)]
@@ -75,8 +76,12 @@ pub(crate) struct Keeper {
     counts: [u32; 2],
     names: FxHashMap<(String, String, bool, bool), usize>,
     held_back: VecDeque<Seen>,
-    keep_all_until: i64,
+    /// After a marker, all calls are kept up to this time, or until the recording has so many bytes.
+    keep_all_until: (i64, u64),
     last_automatic: i64,
+    late_markers: u32,
+    /// The latest time at which anything was written.
+    now: i64,
     bytes: u64,
     max_bytes: u64,
 }
@@ -93,7 +98,9 @@ impl Keeper {
             counts,
             names,
             held_back,
-            keep_all_until: i64::MIN,
+            keep_all_until: (i64::MIN, 0),
+            late_markers: 0,
+            now: 0,
             last_automatic: i64::MIN,
             bytes: 0,
             max_bytes: options.max_bytes.saturating_sub(RESERVED_BYTES),
@@ -102,12 +109,12 @@ impl Keeper {
 
     /// Whether so many bytes more may be written at this time.
     pub fn spend(&mut self, bytes: u64, time: i64) -> bool {
-        self.bytes += bytes;
+        (self.bytes, self.now) = (self.bytes + bytes, self.now.max(time));
         if self.bytes > self.max_bytes / 2 {
-            self.state.thinned_from.get_or_insert(time.max(0));
+            self.state.thinned_from.get_or_insert(self.now);
         }
         if self.bytes > self.max_bytes {
-            self.state.full_from.get_or_insert(time.max(0));
+            self.state.full_from.get_or_insert(self.now);
         }
         self.state.full_from.is_none()
     }
@@ -200,7 +207,7 @@ impl Keeper {
         } else {
             is_long || ns >= self.state.min_ns
         };
-        if is_wanted || seen.time.start <= self.keep_all_until {
+        if is_wanted || seen.time.start <= self.keep_all_until.0 && self.bytes < self.keep_all_until.1 {
             return self.keep(&seen);
         }
         let is_full = self.held_back.len() >= MOST_HELD_BACK;
@@ -234,16 +241,24 @@ impl Keeper {
     pub fn mark(&mut self, marker: Marker) {
         let is_users = marker.trigger != Trigger::Automatic;
         self.shown.extend(is_users.then_some(Shown::Line(Line::Marker(marker), true)));
-        if !self.spend(ROW_BYTES, marker.time) {
+        let has_room = self.spend(ROW_BYTES, marker.time);
+        self.late_markers += u32::from(is_users && !has_room);
+        self.part.markers.extend((has_room || is_users && self.late_markers <= MOST_LATE_MARKERS).then_some(marker));
+        // The last tenth of the file is for slow calls, and its second half is not for what nobody has marked.
+        let room = (self.max_bytes / 10 * 9).saturating_sub(self.bytes);
+        if room == 0 || !is_users && self.state.thinned_from.is_some() {
             return;
         }
-        self.part.markers.push(marker);
-        // The last tenth of the file is for slow calls, and its second half is not for what nobody has marked.
-        if self.bytes < self.max_bytes / 10 * 9 && (is_users || self.state.thinned_from.is_none()) {
-            let around = std::mem::take(&mut self.held_back);
-            around.iter().filter(|seen| seen.time.end >= marker.time - BEFORE_NS).for_each(|seen| self.keep(seen));
-            self.keep_all_until = self.keep_all_until.max(marker.time + AFTER_NS);
+        // A marker takes half of the room at most, and the calls nearest to it first.
+        let [before, after] = [room * 2 / 5, room / 2].map(|share| self.bytes + share);
+        let around = std::mem::take(&mut self.held_back);
+        for seen in around.iter().rev().filter(|seen| seen.time.end >= marker.time - BEFORE_NS) {
+            if self.bytes >= before {
+                break;
+            }
+            self.keep(seen);
         }
+        self.keep_all_until = (self.keep_all_until.0.max(marker.time + AFTER_NS), after);
     }
 
     pub fn message(&mut self, message: Message) {

@@ -197,6 +197,21 @@ impl Import {
     }
 }
 
+/// A marker has no time, and is known only to lie between two calls.
+fn vague_markers(log: &DriverLog) -> Option<String> {
+    let mut ends = Vec::from_iter(log.calls.iter().map(|call| call.time.end));
+    ends.sort_unstable();
+    let gap = |marker: &Marker| ends.get(ends.partition_point(|&end| end <= marker.time)).map(|end| end - marker.time);
+    let is_vague = |marker: &&Marker| gap(marker).map_or(log.state.min_ns > 0, |ns| ns > marker.window().duration());
+    let vague = log.markers.iter().filter(is_vague).count();
+    (vague > 0).then(|| {
+        format!(
+            "nvtrace gives a marker no time, and no call follows {} within a second; the call before it may be blamed wrongly",
+            counted(vague, "marker")
+        )
+    })
+}
+
 /// Reads nvtrace's `bpftrace.log`. Time zero is the start of its first call.
 pub fn import(path: &Path) -> Result<Trace, Error> {
     let (names, mut import) = (Names::of(Some(DRIVER)), Import::default());
@@ -221,6 +236,7 @@ pub fn import(path: &Path) -> Result<Trace, Error> {
     log.markers.iter_mut().for_each(|marker| marker.time = marker.time.max(capture.start));
     let rpcs = match offset {
         Some(_) => "the last ones before each marker, placed by the calls that they match".into(),
+        None if dumped == 0 => "the log has none".into(),
         None => {
             format!("the log has {}, on a clock that could not be tied to that of its calls", counted(dumped, "RPC"))
         }
@@ -254,6 +270,11 @@ pub fn import(path: &Path) -> Result<Trace, Error> {
         counted(broken, "line") + if broken == 1 { " is" } else { " are" }
     );
     trace.diagnostics.extend((broken > 0).then_some(Diagnostic {
+        severity: Severity::GpuDataSuspect,
+        text,
+        pid: None,
+    }));
+    trace.diagnostics.extend(vague_markers(&log).map(|text| Diagnostic {
         severity: Severity::GpuDataSuspect,
         text,
         pid: None,

@@ -37,7 +37,7 @@ impl Part {
 /// Which calls count. An empty list is no condition.
 #[derive(Clone, Debug, Default)]
 pub struct CallFilter {
-    /// One of these is in its name, in that of its ioctl, or is its number in hex.
+    /// One of these is in its name, in that of its ioctl, or is its number.
     pub patterns: Vec<Regex>,
     /// Its number is one of these.
     pub numbers: Vec<u32>,
@@ -45,15 +45,26 @@ pub struct CallFilter {
     pub not_numbers: Vec<u32>,
 }
 
+/// In hex after `0x`, or in decimal.
+fn number(text: &str) -> Option<u32> {
+    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    digits.map_or_else(|| text.parse(), |digits| u32::from_str_radix(digits, 16)).ok()
+}
+
 impl CallFilter {
+    pub(crate) fn is_set(&self) -> bool {
+        self.patterns.len() + self.numbers.len() + self.not_numbers.len() > 0
+    }
+
     pub(crate) fn passes(&self, request: &Request) -> bool {
+        let command = request.parameters.split(", ").find_map(|field| number(field.strip_prefix("cmd=")?));
+        // As strace shows an ioctl of nvidia or of DRM, with its direction and size.
+        let is_whole = |n: u32| n >> 30 != 0 && b"Fd".contains(&((n >> 8) as u8)) && n & 0xff == request.number;
+        let is_its = |n: u32| n == request.number || Some(n) == command || is_whole(n);
         let is_named = |pattern: &Regex| {
-            let is_number = |number: &str| pattern.as_str().eq_ignore_ascii_case(number);
-            let command = request.parameters.split(", ").find_map(|field| field.strip_prefix("cmd="));
-            match pattern.as_str().starts_with("0x") {
-                true => is_number(&format!("{:#x}", request.number)) || command.is_some_and(is_number),
-                false => pattern.is_match(&request.name) || pattern.is_match(&request.entry),
-            }
+            let numbers = Vec::from_iter(pattern.as_str().split('|').map(number));
+            let has_name = || pattern.is_match(&request.name) || pattern.is_match(&request.entry);
+            numbers.iter().flatten().any(|&n| is_its(n)) || numbers.contains(&None) && has_name()
         };
         (self.patterns.is_empty() || self.patterns.iter().any(is_named))
             && (self.numbers.is_empty() || self.numbers.contains(&request.number))

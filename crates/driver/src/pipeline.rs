@@ -1,5 +1,6 @@
 //! From the probes' events to the parts of a log.
 
+use std::collections::VecDeque;
 use std::hash::Hash;
 
 use gpusight_model::Interval;
@@ -18,6 +19,8 @@ use crate::{CallFilter, Options, Shown};
 const MOST_REMEMBERED: usize = 50_000;
 /// A slot whose time is further than this from ours is no RPC, but other memory that was cleared in the same way.
 const CLOCKS_AGREE_NS: u64 = 1_000_000_000;
+/// An RPC comes before or after the call that it is within, so with a filter so many of either wait for the other.
+const MOST_UNPAIRED: usize = 1024;
 const LONGEST_RPC_US: u64 = 3_600_000_000;
 
 /// What a pipeline must know of its machine.
@@ -45,6 +48,16 @@ fn remembered<K: Hash + Eq, V: Clone>(memory: &mut FxHashMap<K, V>, key: K, make
     memory.entry(key).or_insert_with_key(make).clone()
 }
 
+fn push_bounded<T>(queue: &mut VecDeque<T>, value: T) {
+    let is_full = queue.len() >= MOST_UNPAIRED;
+    queue.pop_front_if(|_| is_full);
+    queue.push_back(value);
+}
+
+fn is_within(rpc: &Seen, &(tid, time): &(u32, Interval)) -> bool {
+    rpc.caller.value.tid == tid && (time.start..=time.end).contains(&rpc.time.start)
+}
+
 /// Decodes events, and keeps what the options ask for.
 pub struct Pipeline {
     names: Names,
@@ -58,6 +71,8 @@ pub struct Pipeline {
     /// Each with whether it passes the filter.
     requests: FxHashMap<Gist, (Shared<Request>, bool)>,
     rpcs: FxHashMap<(u32, [u64; 2]), Shared<Request>>,
+    /// The threads and times of the calls with RPCs that have passed a filter, and the RPCs that have not yet.
+    unpaired: (VecDeque<(u32, Interval)>, VecDeque<Seen>),
     pub(crate) gpus: Gpus,
     holds: Holds<Party>,
     pub(crate) keeper: Keeper,
@@ -70,7 +85,7 @@ impl Pipeline {
         let version = setting.driver.as_deref().and_then(names::version);
         // The history grew from 8 slots to 128 within the 555 series.
         let ring_bytes = 40 * if version.is_some_and(|version| version[0] >= 560) { 128 } else { 8 };
-        let (callers, requests, rpcs, holds) = Default::default();
+        let (callers, requests, rpcs, unpaired, holds) = Default::default();
         let mut keeper = Keeper::new(options);
         keeper.state.start_utc_ns = Some(setting.zero_utc);
         Self {
@@ -83,6 +98,7 @@ impl Pipeline {
             callers,
             requests,
             rpcs,
+            unpaired,
             gpus: Gpus::new(setting.gpus, setting.instances, ring_bytes),
             holds,
             keeper,
@@ -124,9 +140,21 @@ impl Pipeline {
         });
         let start = raw.start() - self.zero;
         let (time, gpu) = (Interval::new(start, start + lasted_us as i64 * 1000), self.gpus.of_slot(raw.address()));
-        let caller = self.caller(raw);
-        self.keeper.call(Seen { time, caller, request, gpu });
+        let rpc = Seen { time, caller: self.caller(raw), request, gpu };
+        if !self.filter.is_set() || self.unpaired.0.iter().rev().any(|call| is_within(&rpc, call)) {
+            self.keeper.call(rpc);
+        } else {
+            push_bounded(&mut self.unpaired.1, rpc);
+        }
         Some(())
+    }
+
+    /// Lets the RPCs of a call through that has passed the filter.
+    fn admit_rpcs(&mut self, call: (u32, Interval)) {
+        let (own, others): (VecDeque<_>, _) = self.unpaired.1.drain(..).partition(|rpc| is_within(rpc, &call));
+        own.into_iter().for_each(|rpc| self.keeper.call(rpc));
+        self.unpaired.1 = others;
+        push_bounded(&mut self.unpaired.0, call);
     }
 
     /// Takes one event of the probes.
@@ -139,6 +167,9 @@ impl Pipeline {
                 let (gpu, (request, passes)) = (self.gpus.of_call(raw, &gist), self.request(gist));
                 if passes {
                     let caller = self.caller(raw);
+                    if raw.address() != 0 && self.filter.is_set() {
+                        self.admit_rpcs((caller.value.tid, time));
+                    }
                     self.keeper.call(Seen { time, caller, request, gpu });
                 }
             }

@@ -44,6 +44,23 @@ fn an_hour_keeps_its_last_marked_hitch_under_the_cap() {
     assert_eq!(kept, Vec::from_iter(358_830..=359_080));
 }
 
+#[test]
+fn a_flood_around_one_marker_leaves_room_for_the_next() {
+    let mut pipeline = pipeline(&Options { max_bytes: 2_000_000, min_ns: 1000, ..Options::default() });
+    for at in 0..300_000 {
+        pipeline.event(&free(5 + at * 1000, if at % 100_000 == 99_000 { 3_000_000 } else { 100 }, 1));
+        if at % 100_000 == 99_999 {
+            pipeline.mark(Marker { time: at * 1000, trigger: Trigger::Key });
+        }
+    }
+    let log = pipeline.take_part_with_state(0, 0, Vec::new());
+    assert_eq!(log.markers.iter().filter(|marker| marker.trigger == Trigger::Key).count(), 3);
+    assert_eq!(log.state.full_from, None);
+    for at in [99_000, 99_999, 199_000, 199_999, 299_000, 299_999] {
+        assert!(log.calls.iter().any(|call| call.time.start == at * 1000), "{at}");
+    }
+}
+
 proptest! {
     #[test]
     fn any_events_give_a_log_that_refers_only_to_itself(

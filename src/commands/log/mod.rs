@@ -206,6 +206,7 @@ impl Args {
             names::say_missing_sets(&gpus);
             return console::print(&sets()).map(|()| None);
         }
+        anyhow::ensure!(catalog.gpus.iter().any(|gpu| !gpu.sets.is_empty()), "there are no readings of any GPU to log");
         let set = names::set(&catalog.gpus, self.metric.as_deref().or(catalog.origin.set.as_deref()).unwrap_or(BASIC));
         let set = set.inspect_err(|_| drop(self.is_gputop.then(|| console::print(&sets()))))?;
         gpus.retain(|gpu| gpu.set(&set).is_some());

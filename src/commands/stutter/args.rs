@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = time, help_heading = WHAT)]
     pub min_time: Option<i64>,
     /// Only this process; may be repeated
-    #[arg(long, value_delimiter = ',', help_heading = WHAT)]
+    #[arg(long, value_delimiter = ',', value_parser = process, conflicts_with = "command", help_heading = WHAT)]
     pid: Vec<u32>,
     /// Only processes or threads of this name; may be repeated
     #[arg(long, value_name = "NAME", value_parser = name, help_heading = WHAT)]
@@ -91,8 +91,16 @@ fn rules(text: &str) -> Result<String, &'static str> {
 }
 
 fn pattern(text: &str) -> Result<Regex, regex::Error> {
-    let number = text.strip_prefix("0x").and_then(|digits| u32::from_str_radix(digits, 16).ok());
-    RegexBuilder::new(&number.map_or(text.into(), |number| format!("{number:#x}"))).case_insensitive(true).build()
+    RegexBuilder::new(text).case_insensitive(true).build()
+}
+
+fn process(text: &str) -> Result<u32, String> {
+    let pid: u32 = text.parse().map_err(|_| "give the number of a process")?;
+    let status = std::fs::read(format!("/proc/{pid}/status")).map_err(|_| "there is no such process")?;
+    match String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok()) {
+        Some::<u32>(process) if process != pid => Err(format!("that is a thread; give its process, {process}")),
+        _ => Ok(pid),
+    }
 }
 
 fn parts() -> impl TypedValueParser<Value = Part> {

@@ -21,10 +21,16 @@ use crate::invoker::Invoker;
 use crate::output::files;
 use crate::pages;
 
-pub const PRIVACY: &str = "The archive has the names of your programs and the driver's lines of the kernel's log. NVIDIA's bug \
-    reports in it also have the whole kernel log, the host's and users' names, serial numbers and settings. Nothing was \
-    uploaded. NVIDIA takes it at linux-bugs@nvidia.com, on forums.developer.nvidia.com, and for the open driver at \
-    github.com/NVIDIA/open-gpu-kernel-modules; the last two are public";
+/// What a user should know before sending an archive.
+pub fn privacy(has_bug_reports: bool) -> String {
+    let reports = " NVIDIA's bug reports in it also have the whole kernel log, the host's and users' names, serial numbers and settings.";
+    format!(
+        "The archive has the names of your programs and the driver's lines of the kernel's log.{} Nothing was uploaded. NVIDIA \
+         takes it at linux-bugs@nvidia.com, on forums.developer.nvidia.com, and for the open driver at \
+         github.com/NVIDIA/open-gpu-kernel-modules; the last two are public",
+        if has_bug_reports { reports } else { "" }
+    )
+}
 
 pub struct Outputs {
     /// It lies beside the archive until that is whole, so that a crash loses nothing.
@@ -82,6 +88,9 @@ impl Outputs {
             |ending: &str| args.output.as_ref().is_some_and(|path| path.to_string_lossy().ends_with(ending));
         if args.trace_only && (ends_with(".tar.gz") || ends_with(".tgz")) {
             wrong_usage("--trace-only writes a recording and no archive; give -o a name that ends in .gpusight");
+        }
+        if [".zip", ".7z", ".tar", ".xz", ".zst", ".bz2"].into_iter().any(ends_with) {
+            wrong_usage("give -o a name that ends in .tar.gz for the archive, or in .gpusight for the recording alone");
         }
         let (recording, archive) = match args.trace_only || ends_with(".gpusight") {
             true => (args.output.clone().unwrap_or(recording), None),

@@ -12,7 +12,7 @@ use gpusight_formats::driver_text::Layout;
 use gpusight_model::Needs;
 use signal_hook::consts::SIGUSR1;
 
-use super::outputs::{Outputs, PRIVACY};
+use super::outputs::{Outputs, privacy};
 use super::verbose::{self, Verbose};
 use super::{Args, bug_report};
 use crate::commands::analyze::{self, stutter};
@@ -105,7 +105,6 @@ fn conclude(args: &Args, system: &System, outputs: &Outputs, end_report: impl Fn
         let name = quoted(&[loaded.path.clone().into()]);
         console::note(&format!("wrote {name}; `gpusight view {name}` shows its timeline"));
     }
-    outputs.archive.iter().for_each(|_| console::wrapped("", PRIVACY).lines().for_each(console::remark));
     Ok(())
 }
 
@@ -138,5 +137,6 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
     let child = capture(args, &options, &system, &outputs, beside, &interrupts)?;
     conclude(args, &system, &outputs, || _ = has_script && report("end"))?;
+    outputs.archive.iter().for_each(|_| console::wrapped("", &privacy(has_script)).lines().for_each(console::remark));
     child.map_or(Ok(ExitCode::SUCCESS), |child| wait(child, &interrupts))
 }

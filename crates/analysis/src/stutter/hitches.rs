@@ -89,6 +89,8 @@ pub struct Hitch {
     pub number: usize,
     /// The marker.
     pub marker: Marker,
+    /// Whether the recording still had room for what happened.
+    pub is_kept: bool,
     /// What best explains it.
     pub cause: Option<Cause>,
     /// The slow calls, the longest first.
@@ -161,6 +163,7 @@ pub(super) fn of(trace: &Trace, log: &DriverLog, causes: &[Cause]) -> Vec<Hitch>
         Hitch {
             number,
             marker,
+            is_kept: log.state.full_from.is_none_or(|full| marker.time < full),
             cause: causes.touching(window).into_iter().max_by_key(weight).cloned(),
             slow_calls: slow_calls.touching(window).into_iter().copied().collect(),
             waits: waits.touching(window).into_iter().copied().collect(),
@@ -180,7 +183,8 @@ impl Hitch {
 
     /// In a line.
     pub fn title(&self) -> String {
-        let cause = self.cause.as_ref().map_or("no stall in the driver", |cause| &cause.sentence);
+        let nothing = if self.is_kept { "no stall in the driver" } else { "unknown, since the recording was full" };
+        let cause = self.cause.as_ref().map_or(nothing, |cause| &cause.sentence);
         let lead = if self.is_marked() { "Marker" } else { "Automatic marker" };
         format!("{lead} {} at {}: {cause}", self.number, moment(self.marker.time))
     }

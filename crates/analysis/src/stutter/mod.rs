@@ -5,7 +5,7 @@ mod hitches;
 mod pollers;
 mod stalls;
 
-use gpusight_model::driver::{DriverLog, Trigger};
+use gpusight_model::driver::DriverLog;
 use gpusight_model::units::{count, counted, duration, moment, percent, share};
 use gpusight_model::{Interval, Trace, Union};
 pub use hitches::{Cause, Change, Hitch};
@@ -50,7 +50,7 @@ impl Culprit {
             "It is so frequent that {} of markers would follow it by chance; see whether the stutter goes with it",
             percent(self.chance_percent)
         );
-        let doubt = (self.hitches > 0 && self.chance_percent >= 50.0).then_some(doubt);
+        let doubt = (self.hitches > 0 && self.count > 1 && self.chance_percent >= 50.0).then_some(doubt);
         self.cause.details.iter().cloned().chain([when]).chain(doubt).collect()
     }
 }
@@ -109,13 +109,18 @@ impl Stutter {
         let causes = hitches::causes(log);
         let hitches = hitches::of(trace, log, &causes);
         let culprits = culprits(log, &causes, &hitches);
-        let marked = log.markers.iter().filter(|marker| marker.trigger != Trigger::Automatic).count();
+        let is_known = |hitch: &&Hitch| hitch.is_kept || hitch.cause.is_some();
+        let (known, unknown): (Vec<_>, Vec<_>) = hitches.iter().filter(|hitch| hitch.is_marked()).partition(is_known);
+        let (marked, unknown) = (known.len(), unknown.len());
         let (all_marked, slow) = (counted(marked, "marked hitch"), duration(log.state.warn_ns));
         let headline = match culprits.first() {
             Some(first) if first.hitches > 0 => format!("{} of {all_marked}: {}", first.hitches, first.cause.sentence),
             _ if log.state.events == 0 => "No call of the driver was seen".into(),
             _ if marked > 0 => {
                 format!("0 of {all_marked} follow a stall of {slow} or more in the driver; look at the program itself")
+            }
+            _ if unknown > 0 => {
+                format!("The recording was full before {}; raise --max-size", counted(unknown, "marked hitch"))
             }
             Some(first) => format!(
                 "No hitch was marked. The worst in the driver, {}: {}",
@@ -124,7 +129,9 @@ impl Stutter {
             ),
             None => format!("No stall: nothing in the driver held a thread up for {slow} or more"),
         };
-        Self { headline, culprits, hitches, pollers: pollers::of(log) }
+        let late =
+            (marked > 0 && unknown > 0).then(|| format!("; {} more came after the recording was full", count(unknown)));
+        Self { headline: headline + &late.unwrap_or_default(), culprits, hitches, pollers: pollers::of(log) }
     }
 
     /// The hitches to tell of, if no more than `most` fit: the user's, or without any, the worst. In the order of time.

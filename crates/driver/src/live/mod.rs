@@ -24,6 +24,9 @@ const SWEEP_PERIOD: Duration = Duration::from_millis(100);
 /// How often new modules, nodes and keyboards are looked for, and the totals are stored.
 const STATE_PERIOD: Duration = Duration::from_millis(500);
 
+/// A call that is still open for so long at the end hangs, or its return was missed.
+const OVERDUE_NS: i64 = 1_000_000_000;
+
 /// Why a capture cannot begin, with the remedy.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -144,7 +147,8 @@ impl Capture {
     }
 
     fn with_state(&mut self, duration_ns: i64, has_ended: bool) -> DriverLog {
-        self.pipeline.take_part_with_state(duration_ns, self.probes.lost(), self.layers(has_ended))
+        let unreturned = if has_ended { self.probes.unreturned(self.zero + duration_ns - OVERDUE_NS) } else { 0 };
+        self.pipeline.take_part_with_state(duration_ns, self.probes.lost() + unreturned, self.layers(has_ended))
     }
 
     /// The next part of the log, and whether there is more already. Ask every 10 ms.

@@ -113,6 +113,8 @@ pub(super) struct Probes {
     lost: Array<MapData, u64>,
     nodes: HashMap<MapData, u64, u8>,
     pending: HashMap<MapData, u64, [u8; crate::raw::SIZE]>,
+    /// Each is a `struct call` of `bpf/calls.h`.
+    calls: HashMap<MapData, u64, [u64; 5]>,
     known_nodes: BTreeSet<u64>,
     own_nodes: Vec<(u64, String)>,
     options: Options,
@@ -147,7 +149,8 @@ impl Probes {
                     .ok_or_else(|| refused(format!("{} cannot be mapped", $name)))?
             };
         }
-        let (ring, lost, nodes, pending) = (map!("events"), map!("lost"), map!("nodes"), map!("pending"));
+        let (ring, lost, nodes, pending, calls) =
+            (map!("events"), map!("lost"), map!("nodes"), map!("pending"), map!("calls"));
         let (loaded, known_nodes, modules) = Default::default();
         let (own_nodes, options, locks, rpcs) =
             (own_nodes.into(), options.clone(), Err(String::new()), Err(String::new()));
@@ -159,6 +162,7 @@ impl Probes {
             lost,
             nodes,
             pending,
+            calls,
             known_nodes,
             own_nodes,
             options,
@@ -316,6 +320,13 @@ impl Probes {
 
     pub fn lost(&self) -> u64 {
         self.lost.get(&0, 0).unwrap_or(0)
+    }
+
+    /// How many wanted calls have begun before this monotonic time, and have not been seen to return.
+    pub fn unreturned(&self, before: i64) -> u64 {
+        const WANTED: u8 = 2;
+        let is_old = |call: &[u64; 5]| call[4].to_ne_bytes()[1] & WANTED != 0 && (call[0] as i64) < before;
+        self.calls.iter().take(MOST_AT_ONCE).flatten().filter(|entry| is_old(&entry.1)).count() as u64
     }
 
     /// From now on nothing new is begun. Taking the probes out takes the kernel seconds, and happens when this is dropped.
