@@ -59,9 +59,10 @@ debian_program() {
 python_tools() {
     local folder=$tools/python
     if ! cmp -s scripts/requirements.txt "$folder/installed"; then
-        say "installing $(xargs <scripts/requirements.txt) into $folder"
+        say "installing scripts/requirements.txt into $folder"
         python3 -m venv --clear "$folder" >&2 || return
         "$folder/bin/pip" install --quiet --disable-pip-version-check -r scripts/requirements.txt >&2 || return
+        "$folder/bin/pip" install --quiet --disable-pip-version-check --no-deps HolisticTraceAnalysis==0.5.0 >&2 || return
         cp scripts/requirements.txt "$folder/installed"
     fi
     echo "$folder/bin"

@@ -7,8 +7,8 @@ use std::path::Path;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    analyze, counters, demo, diff, doctor, export, info, log, plot, record, report, scrub, serve, stats, stutter, top,
-    view,
+    analyze, counters, demo, diff, doctor, export, info, log, plot, record, report, scrub, serve, stats, stutter,
+    summarize, top, view,
 };
 use crate::gputop;
 
@@ -46,6 +46,8 @@ pub enum Command {
     Export(export::Args),
     /// Write a copy without the environment, names and output, to share
     Scrub(scrub::Args),
+    /// Write a small summary of a trace, which analyze merges with those of other ranks
+    Summarize(summarize::Args),
     /// Profile a program with nsys, here or over SSH, and plot and explain it
     Record(record::Args),
     /// Find what causes stutter in NVIDIA's kernel driver

@@ -10,6 +10,7 @@ mod input;
 mod interrupts;
 #[cfg(target_os = "linux")]
 mod invoker;
+mod job;
 mod live;
 mod oacis;
 mod output;
@@ -35,6 +36,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::View(args) => commands::view::run(&args),
         Command::Export(args) => commands::export::run(&args),
         Command::Scrub(args) => commands::scrub::run(&args),
+        Command::Summarize(args) => commands::summarize::run(&args),
         Command::Top(args) => commands::top::run(&args),
         Command::Counters(command) => commands::counters::run(&command),
         Command::Record(args) => return commands::record::run(&args),

@@ -84,9 +84,9 @@ fn devices(gpus: &[Activity]) -> Table {
 /// The events that are not GPU work: their key in JSON, their name, and their number.
 fn counts(trace: &Trace) -> [(&'static str, &'static str, usize); 6] {
     [
-        ("api_calls", "CUDA calls", trace.api_calls.len()),
-        ("ranges", "NVTX ranges", trace.ranges.len()),
-        ("marks", "NVTX marks", trace.marks.len()),
+        ("api_calls", trace.about.api.calls(), trace.api_calls.len()),
+        ("ranges", if trace.about.range_noun.is_some() { "Ranges" } else { "NVTX ranges" }, trace.ranges.len()),
+        ("marks", if trace.about.range_noun.is_some() { "Marks" } else { "NVTX marks" }, trace.marks.len()),
         ("os_calls", "OS calls", trace.os_calls.len()),
         ("memory_events", "Allocations and frees", trace.memory.len()),
         ("metric_samples", "GPU metric samples", trace.counters.iter().map(|counter| counter.readings().count()).sum()),
@@ -120,6 +120,8 @@ fn object(loaded: &Loaded, gpus: &[Activity], warnings: &[String], notices: &[St
         "driver_version": about.driver_version,
         "cuda_version": about.cuda_version,
         "conditions": Value::from_iter(about.conditions.iter().cloned()),
+        "rank": about.rank,
+        "world_size": about.world_size,
         "start_utc_ns": about.start_utc_ns,
         "duration_ns": about.duration_ns,
         "coverage": loaded.coverage.map(Coverage::key),
@@ -162,13 +164,21 @@ fn text(loaded: &Loaded, gpus: &[Activity], warnings: &[String], notices: &[Stri
         ),
         ("Machine", joined(&machine)),
         ("Conditions", gpusight_model::condition::line(&about.conditions).unwrap_or_default()),
+        (
+            "Rank",
+            about.rank.map_or(String::new(), |rank| {
+                about.world_size.map_or(rank.to_string(), |all| format!("{rank} of {all}"))
+            }),
+        ),
         ("Capture", about.duration_ns.map_or(String::new(), duration)),
         ("Processes", joined(&processes.chain([more]).collect::<Vec<_>>())),
     ]);
 
     for Activity { device, kernels, graphs, copies, memsets, busy_ns, span } in gpus {
-        let hardware =
-            [device.multiprocessors.map(|n| format!("{n} SMs")), device.memory_bytes.map(|n| bytes(n as f64))];
+        let hardware = [
+            device.multiprocessors.map(|n| counted(n as usize, about.api.multiprocessor())),
+            device.memory_bytes.map(|n| bytes(n as f64)),
+        ];
         let work = [(kernels, "kernel"), (graphs, "graph launch"), (copies, "copy"), (memsets, "memset")];
         let (busy, whole, part) =
             (duration(*busy_ns), duration(span.duration()), percent(share(*busy_ns, span.duration())));
@@ -192,7 +202,9 @@ fn text(loaded: &Loaded, gpus: &[Activity], warnings: &[String], notices: &[Stri
     } else {
         text += &format!("\n{}\n", console::heading("Other events"));
         text += &facts(counts(trace).map(|(key, name, n)| match key {
-            "memory_events" if n == 0 => (name, format!("none (nsys records them with {RECORDING_OPTION})")),
+            "memory_events" if n == 0 && about.is_of_nsys => {
+                (name, format!("none (nsys records them with {RECORDING_OPTION})"))
+            }
             _ if n == 0 => (name, "none".into()),
             _ => (name, count(n)),
         }));

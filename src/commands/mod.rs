@@ -15,5 +15,6 @@ pub mod scrub;
 pub mod serve;
 pub mod stats;
 pub mod stutter;
+pub mod summarize;
 pub mod top;
 pub mod view;

@@ -17,7 +17,7 @@ use crate::pages::{self, PageArgs};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gpusight report report1 -o slow-run.html")]
 pub struct Args {
-    /// The file to write [default: PREFIX_report.html beside the first trace]
+    /// The file to write [default: PREFIX_report.html beside the trace, or for a job ranks_report.html]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -32,7 +32,9 @@ impl Args {
 
 pub fn pictures(job: &Job<'_>, viewer: &Viewer<'_>, look: Look) -> Result<Vec<Picture>> {
     let gpus = gpus(job.trace);
-    if gpus.len() > plots::MAX_GPUS {
+    if viewer.ranks.is_some() && gpus.is_empty() {
+        return Ok(Vec::new());
+    } else if gpus.len() > plots::MAX_GPUS {
         console::note(&format!("no plots: {} GPUs do not fit a picture", gpus.len()));
         return Ok(Vec::new());
     }
@@ -43,9 +45,18 @@ pub fn pictures(job: &Job<'_>, viewer: &Viewer<'_>, look: Look) -> Result<Vec<Pi
 pub fn run(args: &Args) -> Result<()> {
     let loaded = args.traces.load()?;
     let first = &loaded[0];
-    let beside = || files::beside(&first.path).join(OsString::from_iter([first.prefix(), "_report.html".as_ref()]));
+    let beside = || {
+        files::beside(&first.path).join(OsString::from_iter([
+            if first.job.is_some() { "ranks".as_ref() } else { first.prefix() },
+            "_report.html".as_ref(),
+        ]))
+    };
     let path = args.output.clone().unwrap_or_else(beside);
-    loaded.iter().try_for_each(|loaded| files::spare(&loaded.path, &path))?;
+    loaded
+        .iter()
+        .map(|loaded| &loaded.path)
+        .chain(args.traces.inputs())
+        .try_for_each(|input| files::spare(input, &path))?;
 
     let jobs: Vec<_> = loaded.iter().map(|loaded| Job::new(&loaded.trace)).collect();
     let viewers =

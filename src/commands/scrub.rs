@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use gpusight_formats::nsys;
+use gpusight_formats::{Error, FileKind, nsys, sniff_unpacked};
 use gpusight_model::Progress;
 use gpusight_model::units::counted;
 
@@ -28,7 +28,12 @@ pub fn run(args: &Args) -> Result<()> {
     let progress = ProgressBar::start();
     let (path, export) = input::export(&args.trace, args.nsys.as_deref(), &progress)?;
     files::spare(&path, &args.output)?;
-    nsys::check(export.path()).with_context(|| path.display().to_string())?;
+    let checked = match sniff_unpacked(export.path()) {
+        Ok(FileKind::Json) => Err(Error::NotNsys("JSON, as PyTorch and rocprofv3 write")),
+        Ok(FileKind::KernelCsv) => Err(Error::NotNsys("rocprofv3's CSV")),
+        _ => nsys::check(export.path()),
+    };
+    checked.with_context(|| path.display().to_string())?;
     progress.begin("scrubbing", None);
     let mut scrubbed = nsys::Scrubbed::default();
     files::replace(&args.output, |file| {

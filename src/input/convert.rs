@@ -1,10 +1,10 @@
-//! Gets a SQLite export from any file that holds one: by unpacking it, by running nsys, or both.
+//! Gets a file that can be read from any that holds a trace: by unpacking it, by running nsys, or both.
 
 use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use gpusight_formats::{FileKind, decompress, nsys, sniff};
+use gpusight_formats::{FileKind, check_database, decompress, sniff, sniff_unpacked};
 use gpusight_model::Progress;
 
 use super::cache::{self, Export};
@@ -19,6 +19,7 @@ const NO_EXPORT: &str = "this is a file of counters or of the driver's calls, an
 pub fn to_export(path: &Path, program: Option<&Path>, progress: &dyn Progress) -> Result<Export> {
     match sniff(path)? {
         FileKind::Sqlite => Ok(Export::users(path)),
+        _ if matches!(sniff_unpacked(path), Ok(FileKind::Json | FileKind::KernelCsv)) => Ok(Export::users(path)),
         FileKind::NsysStream => bail!(STREAM_ADVICE),
         FileKind::Recording | FileKind::Log(_) | FileKind::IntelReports | FileKind::Nvtrace | FileKind::Archive => {
             bail!(NO_EXPORT)
@@ -38,7 +39,7 @@ fn convert(path: &Path, kind: FileKind, output: &Path, program: Option<&Path>, p
     decompress(path, compression, &mut File::create(&unpacked)?, progress)?;
     match sniff(&unpacked).context("once unpacked")? {
         FileKind::Sqlite => {
-            nsys::check(&unpacked).context("once unpacked")?;
+            check_database(&unpacked).context("once unpacked")?;
             Ok(fs::rename(&unpacked, output)?)
         }
         FileKind::NsysReport => convert(&unpacked, FileKind::NsysReport, output, program, progress),
@@ -46,6 +47,7 @@ fn convert(path: &Path, kind: FileKind, output: &Path, program: Option<&Path>, p
         FileKind::Recording | FileKind::Log(_) | FileKind::IntelReports | FileKind::Nvtrace | FileKind::Archive => {
             bail!(NO_EXPORT)
         }
+        FileKind::Json | FileKind::KernelCsv => Ok(fs::rename(&unpacked, output)?),
         FileKind::Compressed(_) => bail!("the file is compressed more than once; unpack it first"),
     }
 }

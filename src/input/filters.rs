@@ -5,7 +5,7 @@ use gpusight_model::Interval;
 use gpusight_model::units::parse_time;
 use regex::Regex;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Filters")]
 pub struct FilterArgs {
     /// Only events that end after this time on the trace's clock, such as 1.5s or 200ms
@@ -23,8 +23,8 @@ pub struct FilterArgs {
     /// Of the GPU's work, only kernels and graphs whose full name matches
     #[arg(long, value_name = "REGEX")]
     kernel: Option<Regex>,
-    /// Only what was launched or called inside NVTX ranges of this name
-    #[arg(long, value_name = "NVTX_NAME")]
+    /// Only what was launched or called inside NVTX ranges or operators of this name
+    #[arg(long, value_name = "NAME")]
     range: Option<String>,
 }
 
@@ -57,6 +57,11 @@ impl FilterArgs {
 
     /// The options as they were typed, each after a space, so that a picture can say what it leaves out.
     pub fn description(&self) -> String {
+        self.typed().map(|(name, value)| format!(" --{name} {value}")).collect()
+    }
+
+    /// The names and values of the options that were given.
+    pub(super) fn typed(&self) -> impl Iterator<Item = (&'static str, String)> {
         let list = |ids: &[u32]| ids.iter().map(u32::to_string).reduce(|a, b| format!("{a},{b}"));
         let typed = |time: &Option<Time>| time.as_ref().map(|time| time.typed.clone());
         let options = [
@@ -67,6 +72,6 @@ impl FilterArgs {
             ("kernel", self.kernel.as_ref().map(Regex::to_string)),
             ("range", self.range.clone()),
         ];
-        options.into_iter().filter_map(|(name, value)| Some(format!(" --{name} {}", value?))).collect()
+        options.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
 }

@@ -1,6 +1,6 @@
 //! The option for logs whose lines have no times.
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 pub struct IntervalArg {
     /// The time between the lines of a log that has no times [default: 1s]
     #[arg(long, value_name = "TIME", value_parser = interval)]

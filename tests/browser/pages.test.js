@@ -87,3 +87,27 @@ test("a capture of the driver opens on its answer, which leads to the timeline",
   await visit(fileUrl("driver.html"), look);
   await visit(await serve("bpftrace.log"), look);
 });
+
+test("a job opens on its straggler and its map, and the finding leads to the timeline", async () => {
+  const names = [0, 1, 2].map((rank) => {
+    const traceEvents = [0, 1, 2, 3].flatMap((step) => {
+      const [ts, length] = [1.7e15 + step * 20_000, rank === 1 ? 15_000 + step : 10_000];
+      const kernel = { ph: "X", cat: "kernel", pid: 0, tid: 7 };
+      return [
+        { ...kernel, name: "<img src=x>", ts, dur: length },
+        { ...kernel, name: "ncclKernel_AllReduce", ts: ts + length, dur: 20_000 - length },
+      ];
+    });
+    put(`rank${rank}.json`, JSON.stringify({ schemaVersion: 1, traceEvents }));
+    return `rank${rank}.json`;
+  });
+  gpusight("report", ...names, "-o", "job.html");
+  const look = async (page) => {
+    await shows(page, ".verdict", "Rank 1 arrives late for 4 of 4 collectives, by 20.0 ms in all");
+    await page.waitForFunction(() => document.images.length === 1 && document.images[0].naturalWidth > 1000);
+    await page.locator(".finding", { hasText: "mostly on <img src=x>" }).locator(".title").click();
+    assert.deepEqual(await inUrl(page, "selection"), [70_000_000, 75_003_000]);
+  };
+  await visit(fileUrl("job.html"), look);
+  await visit(await serve(...names), look);
+});

@@ -32,7 +32,7 @@ fn files_that_are_no_whole_trace() {
     for (name, sql, cause) in [
         ("shop", "CREATE TABLE orders (id)", "not a trace"),
         ("remnant", "CREATE TABLE StringIds (id, value); CREATE TABLE ProcessStreams (x)", "failed"),
-        ("nvvp", "CREATE TABLE StringTable (x); CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end)", "nvprof"),
+        ("rocpd", "CREATE TABLE rocpd_kernel_dispatch (x)", "rocpd convert"),
     ] {
         sandbox.sql(name, sql);
         all_refuse(&sandbox, name, cause);

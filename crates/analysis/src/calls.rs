@@ -29,7 +29,11 @@ impl CallKind {
         let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
         match () {
             () if has(&["GraphLaunch"]) => Self::GraphLaunch,
-            () if has(&["LaunchKernel", "LaunchCooperativeKernel", "LaunchGrid", "cudaLaunch_"]) => Self::Launch,
+            () if has(&["LaunchKernel", "LaunchCooperativeKernel", "LaunchGrid", "cudaLaunch_"])
+                || name == "cudaLaunch" =>
+            {
+                Self::Launch
+            }
             // These build a graph, with names such as `cudaGraphAddMemcpyNode`.
             () if has(&["Graph"]) => Self::Other,
             () if has(&["Synchronize"]) => Self::Synchronise,

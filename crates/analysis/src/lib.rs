@@ -20,6 +20,7 @@ pub mod memory;
 pub mod overview;
 pub mod projection;
 pub mod ranking;
+pub mod ranks;
 pub mod steps;
 pub mod stutter;
 mod summary;

@@ -96,9 +96,19 @@ impl Coverage {
     }
 
     /// Why there are no kernels, and what to do about it.
-    pub fn explanation(self) -> Option<String> {
+    pub fn explanation(self, trace: &Trace) -> Option<String> {
         Some(match self {
             Self::Compute => return None,
+            Self::LaunchesLost(launches) if !trace.about.is_of_nsys => format!(
+                "the program made {}, but no GPU work was captured for them; the profiler may be older than the GPU or \
+                 its driver, or was not asked for kernels",
+                counted(launches, "launch call")
+            ),
+            Self::NoCuda if !trace.about.is_of_nsys => {
+                "the trace has no GPU calls and no GPU work; have the profiler record \
+                them, in PyTorch with `ProfilerActivity.CUDA`"
+                    .into()
+            }
             Self::LaunchesLost(launches) => format!(
                 "the program made {}, but no GPU work was captured for them. Usually nsys is older than the GPU or \
                  its driver, the launches failed, or the program was killed before nsys saved its buffers: update \
@@ -107,7 +117,10 @@ impl Coverage {
             ),
             Self::CopiesOnly => "the program copied or set memory, but launched no kernel".into(),
             Self::CallsOnly(calls) => {
-                format!("the program made {}, but launched no GPU work", counted(calls, "CUDA call"))
+                format!(
+                    "the program made {}, but launched no GPU work",
+                    counted(calls, trace.about.api.calls().trim_end_matches('s'))
+                )
             }
             Self::CountersOnly => {
                 "this file has sampled counters, and no kernels; `gpusight plot`, `stats` and `view` show them".into()

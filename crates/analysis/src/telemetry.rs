@@ -24,7 +24,7 @@ fn counterpart(trace: &Trace, sampled: &Trace, device: &Device) -> Option<u32> {
 
 /// Gives `trace` the conditions and counters that were recorded beside it. Both clocks are tied to UTC.
 pub fn join(trace: &mut Trace, mut sampled: Trace) {
-    trace.about.conditions = std::mem::take(&mut sampled.about.conditions);
+    trace.about.conditions.append(&mut sampled.about.conditions);
     let mut notice = |text: &str| Diagnostic { severity: Severity::Notice, text: text.into(), pid: None };
     let Some((from, to)) = sampled.about.start_utc_ns.zip(trace.about.start_utc_ns) else {
         let undated =

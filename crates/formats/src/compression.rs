@@ -9,7 +9,7 @@ use gpusight_model::Progress;
 use crate::{Compression, Error};
 
 /// Real exports shrink 3 to 30 times. The limit keeps a hostile file from filling the disk.
-const MAX_RATIO: u64 = 500;
+pub(crate) const MAX_RATIO: u64 = 500;
 /// Below this size any ratio is accepted: a nearly empty database is mostly zeros.
 const ALWAYS_ACCEPTED_BYTES: u64 = 256_000_000;
 
@@ -53,9 +53,9 @@ pub(crate) fn copy(decoder: &mut dyn Read, output: &mut dyn Write, size: u64) ->
     }
 }
 
-struct Counted<'a> {
-    file: File,
-    progress: &'a dyn Progress,
+pub(crate) struct Counted<'a> {
+    pub file: File,
+    pub progress: &'a dyn Progress,
 }
 
 impl Read for Counted<'_> {

@@ -24,10 +24,21 @@ pub enum Error {
     Damaged(String),
     /// The file is sound, but not a trace that we read.
     #[error(
-        "{0}; gpusight reads Nsight Systems reports (.nsys-rep, .qdrep), their SQLite exports, its own recordings, \
-         logs of tegrastats and nvtrace, and the CSV of `nvidia-smi --query-gpu` with its header (so without `noheader`)"
+        "{0}; gpusight reads traces of Nsight Systems (.nsys-rep, .qdrep, or their SQLite exports), PyTorch, rocprofv3, \
+         rocmProfileData and nvprof, its own recordings, logs of tegrastats and nvtrace, and the CSV of \
+         `nvidia-smi --query-gpu` with its header (so without `noheader`)"
     )]
     Foreign(&'static str),
+    /// The file is another profiler's, where one of nsys is wanted.
+    #[error(
+        "this is {0}, and only traces of Nsight Systems can be scrubbed; `gpusight summarize` writes a file without its events"
+    )]
+    NotNsys(&'static str),
+    /// A summary, where events are wanted.
+    #[error(
+        "this is a summary, which has no events; `analyze` takes it, and so do `report`, `view` and `plot` with other ranks"
+    )]
+    OnlySummary,
     /// The file is a trace, where counters are wanted.
     #[error(
         "this is a trace, which `gpusight view` shows; a replay needs a .gpusight recording, or a log of tegrastats or `nvidia-smi --query-gpu`"

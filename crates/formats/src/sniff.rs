@@ -14,6 +14,10 @@ pub(crate) const HEAD_BYTES: u64 = 64 * 1024;
 pub enum FileKind {
     /// A SQLite database, such as an nsys export.
     Sqlite,
+    /// JSON, such as PyTorch and rocprofv3 write.
+    Json,
+    /// rocprofv3's CSV of kernels.
+    KernelCsv,
     /// A `.gpusight` file.
     Recording,
     /// A text log of counters.
@@ -78,14 +82,30 @@ pub fn sniff_unpacked(path: &Path) -> Result<FileKind, Error> {
 
 pub(crate) fn sniff_from(input: impl Read) -> Result<FileKind, Error> {
     let mut head = Vec::new();
-    input.take(HEAD_BYTES).read_to_end(&mut head)?;
+    match input.take(HEAD_BYTES).read_to_end(&mut head) {
+        // What is left of a compressed file that is cut short may still be of use.
+        Err(error) if error.kind() != std::io::ErrorKind::UnexpectedEof || head.is_empty() => {
+            return Err(crate::stream::failure(error));
+        }
+        _ => {}
+    }
     if head.is_empty() {
         return Err(Error::Empty);
     }
-    let text = head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&head).trim_ascii_start();
+    let text = encoding_rs::UTF_8.decode(&head).0;
+    let text = text.trim_start().as_bytes();
     let signed = SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature));
     if signed.is_none() && head.get(257..262) == Some(b"ustar") {
         return Ok(FileKind::Archive);
+    }
+    if signed.is_none()
+        && (text.starts_with(b"{")
+            || text.strip_prefix(b"[").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{")))
+    {
+        return Ok(FileKind::Json);
+    }
+    if signed.is_none() && crate::rocm::kernel_trace::is_one(text) {
+        return Ok(FileKind::KernelCsv);
     }
     if signed.is_none() && crate::nvtrace::is_log(&head) {
         return Ok(FileKind::Nvtrace);
@@ -106,14 +126,12 @@ pub(crate) fn sniff_from(input: impl Read) -> Result<FileKind, Error> {
             Err(Error::Damaged("truncated within its first bytes".into()))
         }
 
-        None if text.starts_with(b"{") || text.starts_with(b"[") => {
-            Err(Error::Foreign("this is JSON, as the PyTorch and ROCm profilers write"))
-        }
-        None if text.starts_with(b"Timestamp,") => Err(Error::Unreadable(
+        None if text.starts_with(b"<?xml") => Err(Error::Foreign("this is XML, as the Visual Profiler's session is; its trace is in the file beside it")),
+None if text.starts_with(b"Timestamp,") => Err(Error::Unreadable(
             "this looks like the CSV of `gpusight log`, which is for other programs; to plot or replay counters, record them with -o NAME.gpusight".into(),
         )),
         None if text.starts_with(b"# gpu") => Err(Error::Foreign("this is the output of `nvidia-smi dmon` or `pmon`")),
-        None if text.starts_with(b"\"Kind\"") => Err(Error::Foreign("this is rocprofv3's CSV")),
+        None if text.starts_with(b"\"Kind\"") => Err(Error::Foreign("this CSV of rocprofv3 has no kernels, which are in its `kernel_trace.csv`")),
         None => Err(Error::Foreign("this is not a trace")),
     }
 }

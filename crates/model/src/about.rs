@@ -29,8 +29,51 @@ pub struct About {
     pub counters_only: bool,
     /// Whether counters that were sampled beside the trace have joined it.
     pub has_telemetry: bool,
+    /// Whether it is made of several traces.
+    pub is_merged: bool,
+    /// The API of its calls.
+    pub api: Api,
+    /// What its ranges are called, if they are not NVTX's.
+    pub range_noun: Option<&'static str>,
+    /// The name of the ranges that its profiler puts around each step, with `#` for their number.
+    pub step_range: Option<&'static str>,
+    /// Whether nsys wrote it, which ends open ranges with the capture, and whose options advice may name.
+    pub is_of_nsys: bool,
+    /// Its number among the processes of a job.
+    pub rank: Option<u32>,
+    /// How many those are.
+    pub world_size: Option<u32>,
     /// What bore on the run's speed, by the names in [`condition`](crate::condition).
     pub conditions: Vec<(String, String)>,
+}
+
+impl About {
+    /// Such as `NVTX ranges`.
+    pub fn ranges(&self) -> String {
+        format!("{}s", self.range_noun.unwrap_or("NVTX range"))
+    }
+}
+
+/// What a program calls to give a GPU work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Api {
+    /// NVIDIA's.
+    #[default]
+    Cuda,
+    /// AMD's.
+    Hip,
+}
+
+impl Api {
+    /// What its vendor calls a GPU's multiprocessor.
+    pub fn multiprocessor(self) -> &'static str {
+        if self == Self::Cuda { "SM" } else { "CU" }
+    }
+
+    /// Such as `CUDA calls`.
+    pub fn calls(self) -> &'static str {
+        if self == Self::Cuda { "CUDA calls" } else { "HIP calls" }
+    }
 }
 
 /// A process that has events in the trace.

@@ -134,6 +134,19 @@ impl<W: Copy, P: Copy> Events<W, P> {
         Some(Interval::new(*self.start.first()?, *self.end.iter().max()?))
     }
 
+    /// Moves every row by so many nanoseconds.
+    pub fn shift(&mut self, ns: i64) {
+        self.start.iter_mut().chain(&mut self.end).for_each(|time| *time = Interval::moved(*time, ns));
+    }
+
+    /// Sorts by start, and rows that start together by their ends, the latest first.
+    pub fn sort_outer_first(&mut self) {
+        let mut rows = Vec::from_iter(std::mem::take(self).iter());
+        rows.sort_by_key(|row| (row.time.start, -row.time.end));
+        self.reserve(rows.len());
+        rows.into_iter().for_each(|row| self.push(row));
+    }
+
     /// Replaces the `what` of every row.
     pub fn rename(&mut self, mut new: impl FnMut(W) -> W) {
         self.what.iter_mut().for_each(|what| *what = new(*what));

@@ -10,6 +10,7 @@ mod events;
 mod gpu;
 mod host;
 pub mod live;
+mod merge;
 mod pixels;
 mod pool;
 mod progress;
@@ -20,7 +21,7 @@ pub mod timeline;
 mod trace;
 pub mod units;
 
-pub use about::{About, Diagnostic, Process, Severity};
+pub use about::{About, Api, Diagnostic, Process, Severity};
 pub use counter::{Counter, Unit};
 pub use events::{Event, Events};
 pub use gpu::{

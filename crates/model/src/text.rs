@@ -53,6 +53,23 @@ pub fn truncate(text: &str, limit: usize) -> Cow<'_, str> {
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// The C++ name behind a symbol. nvprof leaves all mangled, and nsys those at which its own demangler gives up.
+pub fn demangle(name: &str) -> Option<String> {
+    /// A short symbol can stand for an enormous name.
+    struct Capped(String);
+    impl std::fmt::Write for Capped {
+        fn write_str(&mut self, text: &str) -> std::fmt::Result {
+            self.0.push_str(text);
+            if self.0.len() > 1 << 16 { Err(std::fmt::Error) } else { Ok(()) }
+        }
+    }
+    let symbol =
+        cpp_demangle::Symbol::new(Some(name).filter(|name| name.starts_with("_Z") && name.len() < 1 << 13)?).ok()?;
+    let mut demangled = Capped(String::new());
+    symbol.structured_demangle(&mut demangled, &cpp_demangle::DemangleOptions::default()).ok()?;
+    Some(demangled.0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

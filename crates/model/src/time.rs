@@ -1,7 +1,8 @@
 //! Intervals of time, and the length of their union.
 
 /// The time from `start` to `end`, in nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(from = "[i64; 2]", into = "[i64; 2]")]
 pub struct Interval {
     /// When it begins.
     pub start: i64,
@@ -21,6 +22,11 @@ impl Interval {
     #[inline]
     pub fn new(start: i64, end: i64) -> Self {
         Self { start, end }
+    }
+
+    /// A time that is `ns` later, as far as times go.
+    pub fn moved(time: i64, ns: i64) -> i64 {
+        time.saturating_add(ns).clamp(-Self::LIMIT, Self::LIMIT)
     }
 
     /// Its length in nanoseconds.
@@ -46,6 +52,18 @@ impl Interval {
     #[inline]
     pub fn contains(self, other: Self) -> bool {
         self.start <= other.start && other.end <= self.end
+    }
+}
+
+impl From<[i64; 2]> for Interval {
+    fn from([start, end]: [i64; 2]) -> Self {
+        Self { start, end }
+    }
+}
+
+impl From<Interval> for [i64; 2] {
+    fn from(time: Interval) -> Self {
+        [time.start, time.end]
     }
 }
 

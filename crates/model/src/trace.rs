@@ -41,6 +41,8 @@ pub struct Trace {
     pub work: Work,
     /// Work within the time shown that a filter took out of `work`. The GPU was not idle while it ran.
     pub left_out: Work,
+    /// The group of ranks that a collective is among, by its correlation id, where the trace tells.
+    pub communicators: BTreeMap<u32, NameId>,
     /// Calls of the GPU's runtime and driver API.
     pub api_calls: Calls,
     /// Calls of the operating system's libraries.

@@ -20,6 +20,22 @@ pub(crate) const PALE_BLUE: Colour = hex(0xcfe0f3);
 pub(crate) const PURPLE: Colour = hex(0x9a5fc9);
 pub(crate) const ORANGE: Colour = hex(0xd9690f);
 
+/// The colour of a cell of a heat map, from 0 to 1. Its cells have each other for a background, so the least is pale.
+pub(crate) fn heat(position: f64) -> Colour {
+    between([0xfff6e0, 0xfcc46b, 0xee7d2b, 0xbe2a22, 0x5c0a1c].map(hex), position)
+}
+
+fn between(stops: [Colour; 5], position: f64) -> Colour {
+    let along = position.clamp(0.0, 1.0) * 4.0;
+    let stop = (along as usize).min(3);
+    let (Colour(from), Colour(to)) = (stops[stop], stops[stop + 1]);
+    Colour(
+        [0, 1, 2].map(|c| {
+            (f64::from(from[c]) + (f64::from(to[c]) - f64::from(from[c])) * (along - stop as f64)).round() as u8
+        }),
+    )
+}
+
 /// The colours from the shortest launch to the longest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Palette {
@@ -42,12 +58,7 @@ impl Palette {
         }
         .map(hex);
         let last_step = (Self::STEPS - 1) as f64;
-        let along = (position.clamp(0.0, 1.0) * last_step).round() / last_step * 4.0;
-        let stop = (along as usize).min(3);
-        let (Colour(from), Colour(to)) = (stops[stop], stops[stop + 1]);
-        Colour([0, 1, 2].map(|c| {
-            (f64::from(from[c]) + (f64::from(to[c]) - f64::from(from[c])) * (along - stop as f64)).round() as u8
-        }))
+        between(stops, (position.clamp(0.0, 1.0) * last_step).round() / last_step)
     }
 }
 

@@ -6,6 +6,7 @@ import { embedded } from "./embedded.js";
 import { TIMELINE_HELP, TIMELINE_KEYS, helpDialog } from "./keys.js";
 import { LIVE_HELP, Live } from "./live.js";
 import { overview } from "./overview.js";
+import { ranks } from "./ranks.js";
 import { served } from "./served.js";
 import { State } from "./state.js";
 import { stutter } from "./stutter.js";
@@ -89,7 +90,13 @@ function addTrace(source) {
       own.search.run(1);
     },
   };
-  const { countersOnly, stutter: captured, warnings: doubts, about } = source.overview;
+  const { countersOnly, stutter: captured, ranks: job, warnings: doubts, about } = source.overview;
+  if (job) {
+    firstView = "ranks";
+    addView("Ranks", ranks(job, job.hasEvents ? links.finding : null));
+    if (job.hasEvents) addView("Timeline", ...own.parts);
+    return;
+  }
   // A file of counters has no work to give an overview of.
   if (countersOnly) firstView = captured ? "driver" : "timeline";
   else addView("Overview", overview(source.overview, links));

@@ -30,6 +30,21 @@
  * @property {Finding[]} findings
  * @property {{rows: WorkRow[], more: number}} work
  * @property {Stutter | null} stutter
+ * @property {JobOfRanks | null} ranks
+ */
+
+/** @typedef {{rank: number, label: string} & Record<"late" | "wait" | "transfer" | "compute" | "idle" | "span", number | null>} Member */
+
+/**
+ * @typedef {object} JobOfRanks
+ * @property {string} headline
+ * @property {[string, string][]} facts
+ * @property {string[]} warnings
+ * @property {Picture | null} picture
+ * @property {(Finding & {where: string})[]} findings
+ * @property {Member[]} members
+ * @property {{name: string, count: number, wait: number, transfer: number}[]} collectives
+ * @property {boolean} hasEvents
  */
 
 /** @typedef {{name: string, module: string, isOwn: boolean, isWait: boolean, count: number, failed: number, total: number, max: number}} DriverTotal */

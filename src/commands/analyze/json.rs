@@ -60,7 +60,7 @@ pub fn steps(job: &Job<'_>, gpu: &GpuTime, steps: &Steps) -> Value {
     let energy = Energy::of(job.trace, gpu.device.id, steps);
     let (summary, worst) = (steps.summary, steps.all[steps.worst()].time);
     json!({
-        "source": steps.source.key(),
+        "source": steps.source.key(job.trace),
         "name": name,
         "description": steps.phrase(job),
         "device": gpu.device.id,

@@ -1,22 +1,27 @@
 //! `gpusight analyze`: where the time went, and why.
 
 pub mod json;
+mod ranks;
 pub mod stutter;
 pub mod text;
+
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use gpusight_analysis::diagnosis::{self, Diagnosis};
 use gpusight_analysis::{Job, gpus};
 use gpusight_model::{Needs, Progress};
 
-use crate::input::{Loaded, StepArg, TraceArgs};
+use crate::input::{Loaded, ReadArgs, StepArg, TraceArgs};
+use crate::job::{self, Cluster, Summary, Wish};
 use crate::output::progress::ProgressBar;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::{self, Format, console};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  gpusight analyze report1\n  gpusight analyze report1 --step iteration --format json"
+    after_help = "Examples:\n  gpusight analyze report1\n  gpusight analyze report1 --step iteration --format json\n  \
+                  gpusight analyze folder-of-ranks --dask tcp://scheduler:8786"
 )]
 pub struct Args {
     /// Show every finding in full, also those that cost too little to matter; of a stutter capture, every marker
@@ -27,13 +32,29 @@ pub struct Args {
     /// How to print it; CSV has the findings only
     #[arg(short, long, value_enum, default_value_t)]
     format: Format,
+    /// Summarise the ranks on this Dask cluster, by its address or its scheduler's file [default: $NSYS_DASK_SCHEDULER_FILE]
+    #[arg(long, value_name = "ADDRESS")]
+    dask: Option<String>,
+    /// A trace, a recording or a log; or the traces or summaries of a job's ranks, or their folder
+    #[arg(required = true, value_name = "TRACE")]
+    traces: Vec<PathBuf>,
     #[command(flatten)]
-    trace: TraceArgs,
+    read: ReadArgs,
 }
+
+const FINDING_KEYS: [&str; 10] =
+    ["place", "part_of", "kind", "device", "cost_ns", "start_ns", "end_ns", "title", "evidence", "advice"];
 
 impl Args {
     pub fn with_defaults(trace: TraceArgs) -> Self {
-        Self { all: false, step: StepArg::default(), format: Format::Table, trace }
+        Self {
+            all: false,
+            step: StepArg::default(),
+            format: Format::Table,
+            dask: None,
+            traces: vec![trace.trace],
+            read: trace.read,
+        }
     }
 }
 
@@ -47,7 +68,18 @@ pub fn warnings(loaded: &Loaded) -> Vec<String> {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let loaded = args.trace.load(diagnosis::NEEDS)?;
+    let files = args.read.files(&args.traces)?;
+    let read = args.read.joining(files.joined());
+    let Some(path) = files.single().filter(|path| args.dask.is_none() && !Summary::is_in(path)) else {
+        let wish = Wish { read: &read, step: &args.step, all: args.all };
+        let cluster = if files.traces.iter().all(|path| Summary::is_in(path)) {
+            None
+        } else {
+            Cluster::find(args.dask.as_deref())?
+        };
+        return ranks::print(&job::Job::of(&files, &wish, cluster.as_ref())?, args.format, args.all);
+    };
+    let loaded = read.load(path, diagnosis::NEEDS)?;
     if let Some(log) = loaded.trace.driver_alone() {
         warnings(&loaded).iter().for_each(|warning| console::warning(warning));
         return stutter::print(&loaded, log, args.format, args.all);
@@ -67,14 +99,12 @@ pub fn run(args: &Args) -> Result<()> {
     }
 }
 
-/// A row for each finding, and after it those that it includes, with its rank in `part_of`.
+/// A row for each finding, and after it those that it includes, with its place in `part_of`.
 fn table(diagnosis: &Diagnosis) -> Table {
-    const KEYS: [&str; 10] =
-        ["rank", "part_of", "kind", "device", "cost_ns", "start_ns", "end_ns", "title", "evidence", "advice"];
     let mut rows = Vec::new();
-    for (rank, outer) in (1..).zip(&diagnosis.findings) {
-        let included = outer.includes.iter().map(|finding| ([Cell::Unknown, Cell::Id(rank)], finding));
-        for (ranks, finding) in [([Cell::Id(rank), Cell::Unknown], outer)].into_iter().chain(included) {
+    for (place, outer) in (1..).zip(&diagnosis.findings) {
+        let included = outer.includes.iter().map(|finding| ([Cell::Unknown, Cell::Id(place)], finding));
+        for (ranks, finding) in [([Cell::Id(place), Cell::Unknown], outer)].into_iter().chain(included) {
             let mut row = Vec::from(ranks);
             row.push(Cell::Text(finding.kind.key().into()));
             row.push(finding.devices.first().map_or(Cell::Unknown, |device| Cell::Id(device.0.into())));
@@ -83,5 +113,5 @@ fn table(diagnosis: &Diagnosis) -> Table {
             rows.push(row);
         }
     }
-    Table::new(KEYS.map(Column::hidden), rows)
+    Table::new(FINDING_KEYS.map(Column::hidden), rows)
 }

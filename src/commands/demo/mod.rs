@@ -5,7 +5,7 @@ mod program;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use gpusight_formats::nsys;
+use gpusight_formats::{nsys, read_trace};
 use gpusight_model::{Needs, Silent};
 
 use super::{analyze, plot, report};
@@ -23,7 +23,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let path = args.output.join("demo.sqlite");
-    if path.exists() && !nsys::read(&path, Needs::default(), &Silent).is_ok_and(|trace| trace.about.made_up) {
+    if path.exists() && !read_trace(&path, Needs::default(), &Silent).is_ok_and(|trace| trace.about.made_up) {
         bail!("{} exists and is not from an earlier demo; choose another folder with -o", path.display());
     }
     files::create_folder(&args.output)?;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use gpusight_capture::{Error, Help, Link, Places, Plan, Run, Target};
-use gpusight_formats::nsys;
+use gpusight_formats::read_trace;
 use gpusight_model::{Needs, Progress, Silent};
 
 use super::checks::{Check, Status};
@@ -33,7 +33,7 @@ fn capture(link: &Link, target: &Target, places: Places<'_>) -> Result<()> {
     if let Some(problem) = record::problem(home.path(), &outcome, target.nsys_remedy()) {
         bail!(problem.replace(&format!("{}/", home.path().display()), ""));
     }
-    let read = nsys::read(&home.path().join("report.sqlite"), Needs::ALL, &Silent);
+    let read = read_trace(&home.path().join("report.sqlite"), Needs::ALL, &Silent);
     read.map(drop).with_context(|| format!("nsys could not export its report ({})", outcome.said.join(" ")))
 }
 

@@ -13,7 +13,8 @@ use gpusight_model::{Needs, Progress};
 use gpusight_render::plots::{self, ColourBy, Look, MAX_GPUS, Plot, Plots};
 use gpusight_render::{ImageFormat, Palette};
 
-use crate::input::{Loaded, StepArg, TraceArgs};
+use crate::input::{StepArg, TraceArgs};
+use crate::job::Wish;
 use crate::oacis;
 use crate::output::progress::ProgressBar;
 use crate::output::{console, files};
@@ -50,6 +51,9 @@ pub struct Args {
     step: StepArg,
     #[command(flatten)]
     trace: TraceArgs,
+    /// The traces of further ranks, for ranks.png, the map of ranks against steps; or logs that were made beside TRACE
+    #[arg(index = 2, value_name = "MORE", conflicts_with = "oacis", help_heading = None::<&str>)]
+    more: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -96,6 +100,7 @@ impl Args {
             oacis: false,
             step: StepArg::default(),
             trace,
+            more: Vec::new(),
         }
     }
 }
@@ -116,7 +121,24 @@ pub fn run(args: &Args) -> Result<()> {
     if args.oacis {
         return oacis::of_runs(&args.trace.trace, &args.step, &args.trace.read, look(args));
     }
-    let loaded = args.trace.load(diagnosis::STEP_NEEDS | Needs::MEMORY)?;
+    let format = match args.format {
+        FormatName::Png => ImageFormat::Png,
+        FormatName::Svg => ImageFormat::Svg,
+        FormatName::Pdf => ImageFormat::Pdf,
+    };
+    let files = args.trace.read.files(&[std::slice::from_ref(&args.trace.trace), &args.more].concat())?;
+    let read = args.trace.read.joining(files.joined());
+    let Some(path) = files.single() else {
+        let job = crate::job::Job::of(&files, &Wish { read: &read, step: &args.step, all: false }, None)?;
+        job.warnings().iter().for_each(|warning| console::warning(warning));
+        let bytes = job
+            .picture(format)?
+            .context("the ranks have no steps and no collective in common to draw; plot them one by one")?;
+        return write(&folder(args, &job.traces[0].path)?.join("ranks").with_extension(format.extension()), |file| {
+            Ok(file.write_all(&bytes)?)
+        });
+    };
+    let loaded = read.load(path, diagnosis::STEP_NEEDS | Needs::MEMORY)?;
     let trace = &loaded.trace;
     loaded.warnings(Needs::WORK).iter().for_each(|warning| console::warning(warning));
     if trace.devices.len() > MAX_GPUS && !(1..=MAX_GPUS).contains(&loaded.filter.devices.len()) {
@@ -132,16 +154,10 @@ pub fn run(args: &Args) -> Result<()> {
     let (job, gpus) = (Job::new(trace), gpus(trace));
     let times = GpuTime::of(&job, &gpus, args.step.name()).with_context(|| loaded.path.display().to_string())?;
     let name = format!("{}{}", loaded.description(), args.trace.read.filters.description());
-    let format = match args.format {
-        FormatName::Png => ImageFormat::Png,
-        FormatName::Svg => ImageFormat::Svg,
-        FormatName::Pdf => ImageFormat::Pdf,
-    };
-
     let Plots { plots, rankings } = plots::all(&job, gpus, &times, &name, look(args), format)?;
     drop(progress);
 
-    let folder = folder(args, &loaded)?;
+    let folder = folder(args, &loaded.path)?;
     let path = |suffix: &str| folder.join(OsString::from_iter([loaded.prefix(), suffix.as_ref()]));
     for Plot { name, bytes, lacking } in plots {
         let path = path(&format!("_{name}.{}", format.extension()));
@@ -162,12 +178,12 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn folder(args: &Args, loaded: &Loaded) -> Result<PathBuf> {
+fn folder(args: &Args, trace: &Path) -> Result<PathBuf> {
     if let Some(folder) = &args.output {
         files::create_folder(folder)?;
         return Ok(folder.clone());
     }
-    Ok(files::beside(&loaded.path))
+    Ok(files::beside(trace))
 }
 
 fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {

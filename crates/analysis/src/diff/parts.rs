@@ -1,6 +1,6 @@
 //! What a step or a run consists of, in parts that add up to its mean length, and how each of them changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use gpusight_model::{Id, Interval};
 
@@ -112,10 +112,20 @@ impl KernelChange {
 
 /// Every kernel of either side, the largest change first.
 pub(super) fn kernel_changes(before: &Contents, after: &Contents) -> Vec<KernelChange> {
-    let names: std::collections::BTreeSet<&str> =
-        before.kernels.keys().chain(after.kernels.keys()).map(String::as_str).collect();
+    // Where a kernel is on one side only, the other may have it in another profiler's spelling.
+    let mut strays: BTreeMap<String, [Vec<&str>; 2]> = BTreeMap::new();
+    for (side, [own, other]) in [[before, after], [after, before]].into_iter().enumerate() {
+        for name in own.kernels.keys().filter(|name| !other.kernels.contains_key(*name)) {
+            strays.entry(labels::essence(name)).or_default()[side].push(name);
+        }
+    }
+    let pairs = strays.values().filter(|names| names.iter().all(|names| names.len() == 1));
+    let earlier = BTreeMap::from_iter(pairs.map(|[before, after]| (after[0], before[0])));
+    let mut names = BTreeSet::from_iter(before.kernels.keys().chain(after.kernels.keys()).map(String::as_str));
+    earlier.values().for_each(|name| _ = names.remove(name));
     let change = |(name, label): (&&str, String)| {
-        let usage = [before, after].map(|side| side.kernels.get(*name).copied().unwrap_or_default());
+        let spellings = [(before, earlier.get(name).unwrap_or(name)), (after, name)];
+        let usage = spellings.map(|(side, name)| side.kernels.get(*name).copied().unwrap_or_default());
         KernelChange { name: (*name).into(), label, usage }
     };
     let mut changes: Vec<_> = names.iter().zip(labels::of_kernels(names.iter().copied())).map(change).collect();

@@ -19,6 +19,7 @@ pub enum Kind {
     UnifiedMemory,
     SmallGrids,
     ExposedCommunication,
+    Straggler,
     Throttling,
     DriverStall,
     SuspectData,
@@ -26,7 +27,7 @@ pub enum Kind {
 
 impl Kind {
     /// All of them.
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 17] = [
         Self::Idle,
         Self::SlowLaunches,
         Self::SlowStep,
@@ -40,6 +41,7 @@ impl Kind {
         Self::UnifiedMemory,
         Self::SmallGrids,
         Self::ExposedCommunication,
+        Self::Straggler,
         Self::Throttling,
         Self::DriverStall,
         Self::SuspectData,
@@ -61,10 +63,16 @@ impl Kind {
             Self::UnifiedMemory => "unified-memory",
             Self::SmallGrids => "small-grids",
             Self::ExposedCommunication => "exposed-communication",
+            Self::Straggler => "straggler",
             Self::Throttling => "throttling",
             Self::DriverStall => "driver-stall",
             Self::SuspectData => "suspect-data",
         }
+    }
+
+    /// The kind with this name.
+    pub fn from_key(key: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.key() == key)
     }
 
     /// Whether it says why the finding that includes it happens, as opposed to what follows from that one.

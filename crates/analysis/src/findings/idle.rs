@@ -53,8 +53,8 @@ fn advice(cause: &Cause) -> &'static str {
     let has = |words: &[&str]| words.iter().any(|word| cause.name.contains(word));
     match cause.activity {
         Activity::Untraced => {
-            "Put NVTX ranges around the host's work here, or record with `--trace=cuda,nvtx,osrt`, to see what it is. \
-             Then shorten it, or do it while the GPU works."
+            "Put ranges (NVTX, ROCTx or `record_function`) around the host's work here, or have nsys record with \
+             `--trace=cuda,nvtx,osrt`, to see what it is. Then shorten it, or do it while the GPU works."
         }
         Activity::Range => "Shorten the host's work in this range, or do it ahead of time or on another thread.",
         Activity::Queued => {

@@ -41,8 +41,9 @@ pub(super) fn rule(case: &mut Case<'_>) -> Vec<Finding> {
             let (blocks, launches) =
                 (counted(blocks[worst.what.index()]? as usize, "block"), counted(tally.count, "launch"));
             Some(format!(
-                "{}: {blocks} for {multiprocessors} SMs; {} in {launches}",
+                "{}: {blocks} for {multiprocessors} {}s; {} in {launches}",
                 case.label(name),
+                case.job.trace.about.api.multiprocessor(),
                 duration(tally.ns)
             ))
         });

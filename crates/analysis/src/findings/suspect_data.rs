@@ -16,7 +16,7 @@ pub(super) fn rule(job: &Job<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
 
     let coverage = Coverage::of(trace);
-    if let (Coverage::LaunchesLost(_), Some(explanation)) = (coverage, coverage.explanation()) {
+    if let (Coverage::LaunchesLost(_), Some(explanation)) = (coverage, coverage.explanation(trace)) {
         let advice = "Record it again: without the kernels, nothing here says how busy the GPU was.";
         findings.push(suspect("Kernels were launched, but none is in the trace".into(), advice).with([explanation]));
     }
@@ -42,7 +42,7 @@ pub(super) fn rule(job: &Job<'_>) -> Vec<Finding> {
 }
 
 fn closed_at_the_end(trace: &Trace) -> Option<Finding> {
-    let end = trace.about.duration_ns?;
+    let end = trace.about.duration_ns.filter(|_| trace.about.is_of_nsys)?;
     let mut closed = trace.ranges.iter().filter(|range| range.time.end == end);
     let first = closed.next()?;
     let title = format!("nsys closed {} at the end of the capture", counted(1 + closed.count(), "NVTX range"));

@@ -70,6 +70,7 @@ impl Cause {
             Activity::Queued => "launched work waiting to start".into(),
             Activity::Range => format!("host code in {name}"),
             Activity::Call(CallKind::LoadCode) | Activity::ModuleLoad => format!("module load {name}"),
+            Activity::Call(_) if self.name.starts_with("hip") => format!("HIP call {name}"),
             Activity::Call(_) => format!("CUDA call {name}"),
             Activity::OsCall => format!("OS call {name}"),
             Activity::DriverStall => format!("in the driver, {}", self.name),

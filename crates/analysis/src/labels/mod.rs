@@ -7,9 +7,11 @@ mod cpp;
 
 use std::collections::BTreeMap;
 
-use gpusight_model::text::{escape, is_unprintable, truncate};
+use gpusight_model::text::{demangle, escape, is_unprintable, truncate};
 use gpusight_model::{NameId, Trace};
+use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::LazyLock;
 
 /// No label has more characters than this.
 pub const WIDTH: usize = 56;
@@ -113,21 +115,21 @@ fn is_telling(term: &str, base: &str) -> bool {
         && !PLAIN_TERMS.split(' ').any(|plain| plain == stem || plain == term)
 }
 
-/// nsys leaves a name mangled when its own demangler gives up.
-fn demangle(name: &str) -> Option<String> {
-    /// A short symbol can stand for an enormous name.
-    struct Capped(String);
-    impl std::fmt::Write for Capped {
-        fn write_str(&mut self, text: &str) -> std::fmt::Result {
-            self.0.push_str(text);
-            if self.0.len() > 1 << 16 { Err(std::fmt::Error) } else { Ok(()) }
-        }
-    }
-    let symbol =
-        cpp_demangle::Symbol::new(Some(name).filter(|name| name.starts_with("_Z") && name.len() < 1 << 13)?).ok()?;
-    let mut demangled = Capped(String::new());
-    symbol.structured_demangle(&mut demangled, &cpp_demangle::DemangleOptions::default()).ok()?;
-    Some(demangled.0)
+/// What the spellings of one kernel by different profilers share: its name and template arguments, without its
+/// parameters, casts, spaces and qualifiers.
+pub(crate) fn essence(name: &str) -> String {
+    static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+        let types = r"\((?:unsigned |long |short )*(?:int|long|short|char|bool)\)";
+        Regex::new(&format!(r"^void |\(anonymous namespace\)::|<unnamed>::|{types}|\bconst\b|\s|\b(\d+)[uUlL]+\b"))
+            .expect("it is valid")
+    });
+    let name = demangle(name).unwrap_or_else(|| name.into()).replace("true", "1").replace("false", "0");
+    let (name, mut depth) = (NOISE.replace_all(&name, "$1"), 0);
+    let is_in_head = |&c: &char| {
+        depth += i32::from(c == '<') - i32::from(c == '>');
+        c != '(' || depth > 0
+    };
+    name.chars().take_while(is_in_head).collect()
 }
 
 /// `missing` picks further characters to spell out, such as those that a font lacks.

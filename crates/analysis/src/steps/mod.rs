@@ -28,8 +28,12 @@ pub enum Source {
 
 impl Source {
     /// A fixed word for scripts.
-    pub fn key(&self) -> &'static str {
+    pub fn key(&self, trace: &Trace) -> &'static str {
         match self {
+            Self::Ranges(name) if trace.about.step_range.is_some_and(|own| *own == crate::folding::fold(name)) => {
+                "profiler-step"
+            }
+            Self::Ranges(_) if trace.about.range_noun.is_some() => "range",
             Self::Ranges(_) => "nvtx",
             Self::Graphs => "graph",
             Self::Sequence(_) => "kernel-sequence",
@@ -39,7 +43,7 @@ impl Source {
     /// Such as ``NVTX ranges `step #` ``.
     pub fn phrase(&self, job: &Job<'_>) -> String {
         match self {
-            Self::Ranges(name) => format!("NVTX ranges {}", quoted(name)),
+            Self::Ranges(name) => format!("{} {}", job.trace.about.ranges(), quoted(&name.replace("##", "#"))),
             Self::Graphs => "graph launches".into(),
             Self::Sequence(kernel) => format!("the kernels that repeat from {}", quoted(job.label(*kernel))),
         }
@@ -70,7 +74,7 @@ pub struct Steps {
 
 /// The step that the user named is not in the trace.
 #[derive(Debug, thiserror::Error)]
-#[error("--step {name} matches no NVTX range that launches GPU work, and no kernel that repeats{choices}")]
+#[error("--step {name} matches no range that launches GPU work, and no kernel that repeats{choices}")]
 pub struct StepError {
     name: String,
     choices: String,

@@ -86,7 +86,7 @@ fn each_range(
     for (row, range) in trace.ranges.iter().enumerate() {
         let Some((launched, first)) = &mut of_thread[range.place.index()] else { continue };
         // nsys closes the ranges that are open when the capture ends, however long before they began.
-        let was_closed = Some(range.time.end) == trace.about.duration_ns;
+        let was_closed = trace.about.is_of_nsys && Some(range.time.end) == trace.about.duration_ns;
         let is_on_one_thread = trace.labels[range.what].style != RangeStyle::AcrossThreads;
         if wanted(job.folded.id(range.what), range.place) && !was_closed && is_on_one_thread {
             *first = launched.first_at(range.time.start, *first);
@@ -169,10 +169,15 @@ fn source(job: &Job<'_>, candidate: &Candidate) -> Source {
 
 /// The best range that repeats, holds most of the GPU's work, and holds about as much each time.
 pub(super) fn find(job: &Job<'_>, gpu: &Gpu<'_>) -> Option<(Source, Vec<Step>)> {
-    job.trace.ranges.iter().nth(LEAST_STEPS - 1)?;
+    let marked = job.trace.about.step_range;
+    job.trace.ranges.iter().nth(if marked.is_some() { 0 } else { LEAST_STEPS - 1 })?;
     let launched = launched(job, gpu);
     let total_ns: i64 = launched.values().filter_map(|launched| launched.sums.last()).sum();
     let all = candidates(job, &launched);
+    // The profiler's own steps count however few they are.
+    if let Some(own) = all.iter().find(|candidate| Some(&job.folded.names[candidate.name]) == marked) {
+        return Some((source(job, own), steps(job, gpu, &launched, own, &all).0));
+    }
     let is_named_so = |candidate: &Candidate| {
         let name = job.folded.names[candidate.name].to_lowercase();
         name.split(|c: char| !c.is_alphabetic()).any(|word| {

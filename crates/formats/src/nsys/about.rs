@@ -30,6 +30,10 @@ fn about(database: &Database) -> Result<About, Error> {
         let mut first = None;
         database.read(table, &[Column::integer(column)], |row| first = first.or(row.optional(0))).map(|()| first)
     };
+    let mut ranks = Vec::new();
+    database.read("MPI_RANKS", &[Column::integer("rank")], |row| {
+        ranks.extend(row.optional(0).and_then(|rank| u32::try_from(rank).ok()))
+    })?;
     let fact = |name: &str| facts.get(name).cloned();
 
     let system = fact("SoftwarePlatform").map(|platform| match (platform.as_str(), fact("L4TVersion")) {
@@ -42,9 +46,8 @@ fn about(database: &Database) -> Result<About, Error> {
     let cuda = fact("CudaDriverVersion").and_then(|number| number.parse::<u32>().ok()).filter(|&number| number > 0);
     Ok(About {
         format: "Nsight Systems SQLite export",
-        counters_only: false,
-        has_telemetry: false,
-        conditions: Vec::new(),
+        is_of_nsys: true,
+        rank: ranks.first().copied().filter(|first| ranks.iter().all(|rank| rank == first)),
         made_up: fact("EXPORT_PRODUCT_NAME").is_some_and(|name| name == MADE_UP_PRODUCT),
         producer: fact("EXPORT_PRODUCT_NAME"),
         producer_version: fact("EXPORT_PRODUCT_VERSION"),
@@ -55,6 +58,7 @@ fn about(database: &Database) -> Result<About, Error> {
         cuda_version: cuda.map(|number| format!("{}.{}", number / 1000, number % 1000 / 10)),
         start_utc_ns: first_number("TARGET_INFO_SESSION_START_TIME", "utcEpochNs")?,
         duration_ns: first_number("ANALYSIS_DETAILS", "duration")?.filter(|&ns| ns > 0),
+        ..About::default()
     })
 }
 

@@ -3,7 +3,7 @@
 use gpusight_model::{Direction, MemoryKind};
 
 /// By `copyKind`: nsys's label, and the direction. A CUDA array is device memory.
-pub(super) const COPY_KINDS: [(&str, Direction); 14] = [
+pub(crate) const COPY_KINDS: [(&str, Direction); 14] = [
     ("Unknown", Direction::Unknown),
     ("Host-to-Device", Direction::HostToDevice),
     ("Device-to-Host", Direction::DeviceToHost),

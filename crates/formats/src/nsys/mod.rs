@@ -11,31 +11,32 @@ mod metrics;
 mod nvtx;
 mod scrub;
 mod strings;
-mod timing;
 mod work;
 mod writer;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
+pub(crate) use codes::COPY_KINDS;
 use gpusight_model::{Needs, Progress, Thread, ThreadId, Trace};
 pub use scrub::{Scrubbed, scrub};
 pub use writer::write;
 
 use self::devices::Devices;
 use self::strings::Strings;
-use self::timing::Timing;
 use crate::Error;
 use crate::sqlite::Database;
+use crate::timing::Timing;
+use crate::traces::{Maker, maker};
 
-/// Reads the needed parts of the export at `path`.
-pub fn read(path: &Path, needs: Needs, progress: &dyn Progress) -> Result<Trace, Error> {
-    let database = open(path)?;
+/// Reads the needed parts of an export.
+pub(crate) fn read(database: &Database, needs: Needs, progress: &dyn Progress) -> Result<Trace, Error> {
+    check_tables(database)?;
     let mut reader = Reader {
-        database: &database,
+        database,
         progress,
-        strings: Strings::read(&database, progress)?,
-        devices: Devices::read(&database)?,
+        strings: Strings::read(database, progress)?,
+        devices: Devices::read(database)?,
         timing: Timing::default(),
         trace: Trace::default(),
     };
@@ -69,20 +70,21 @@ pub fn check(path: &Path) -> Result<(), Error> {
 }
 
 fn open(path: &Path) -> Result<Database, Error> {
+    let database = Database::open(path)?;
+    match maker(&database)? {
+        Maker::Nsys => check_tables(&database).map(|()| database),
+        Maker::Nvprof => Err(Error::NotNsys("nvprof's database")),
+        Maker::Rpd => Err(Error::NotNsys("a ROCm profiler's database")),
+    }
+}
+
+fn check_tables(database: &Database) -> Result<(), Error> {
     // nsys creates each table when it first needs it: these before the events, and those after them.
     const WRITTEN_FIRST: [&str; 2] = ["ANALYSIS_FILE", "ProcessStreams"];
     const WRITTEN_LAST: [&str; 5] =
         ["ThreadNames", "TARGET_INFO_CUDA_STREAM", "META_DATA_CAPTURE", "META_DATA_EXPORT", "EXPORT_META_DATA"];
 
-    let database = Database::open(path)?;
     let has_any = |tables: &[&str]| tables.iter().any(|table| database.has(table));
-    // nvprof has an empty table of the same name as nsys's kernels, and would read as a trace without any.
-    if has_any(&["StringTable", "CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL"]) {
-        return Err(Error::Foreign("this is an nvprof database"));
-    }
-    if database.tables().any(|table| table.starts_with("rocpd_")) {
-        return Err(Error::Foreign("this is a ROCm profiler's database"));
-    }
     let has_events = has_any(&["NVTX_EVENTS", "OSRT_API"])
         || database.tables().any(|table| table.starts_with("CUPTI_ACTIVITY_KIND_"));
     if !has_any(&WRITTEN_LAST) && (has_any(&WRITTEN_FIRST) || database.has("StringIds") && !has_events) {
@@ -91,7 +93,7 @@ fn open(path: &Path) -> Result<Database, Error> {
     if !has_events && !database.has("StringIds") {
         return Err(Error::Foreign("this SQLite database is not a trace"));
     }
-    Ok(database)
+    Ok(())
 }
 
 /// What the readers of the single tables share.

@@ -5,10 +5,12 @@
 
 mod driver;
 mod reader;
+mod summary;
 mod writer;
 
 pub use driver::read_driver;
 pub(crate) use reader::read;
+pub use summary::{read_summary, write_summary};
 pub use writer::Recorder;
 
 /// SQLite's `application_id`: "GPUS".

@@ -128,13 +128,20 @@ fn catalog(connection: &Connection, origin: Origin) -> Result<(Catalog, FxHashMa
     Ok((Catalog { origin, facts: facts(connection, None)?, host, gpus }, places))
 }
 
+pub(super) fn check_version(connection: &Connection) -> Result<(), Error> {
+    match connection.query_row("PRAGMA user_version", [], |row| row.get::<_, i64>(0))? {
+        found if found > VERSION.into() => Err(Error::NewerRecording { found, known: VERSION }),
+        1.. => Ok(()),
+        _ => Err(Error::Damaged("it has no format version".into())),
+    }
+}
+
 pub(crate) fn read(path: &Path, name: &str) -> Result<Samples, Error> {
     let (connection, scratch) = connect(path)?;
     connection.execute_batch("PRAGMA trusted_schema = OFF; BEGIN")?;
-    match connection.query_row("PRAGMA user_version", [], |row| row.get::<_, i64>(0))? {
-        found if found > VERSION.into() => return Err(Error::NewerRecording { found, known: VERSION }),
-        1.. => {}
-        _ => return Err(Error::Damaged("it has no format version".into())),
+    check_version(&connection)?;
+    if connection.table_exists(None, "summary").map_err(damaged)? {
+        return Err(Error::OnlySummary);
     }
     let mut about: BTreeMap<String, String> = BTreeMap::new();
     each(&connection, "SELECT key, CAST(value AS TEXT) FROM about WHERE value NOT NULL", [], |row| {

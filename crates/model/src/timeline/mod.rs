@@ -88,7 +88,7 @@ fn work_drafts(trace: &Trace) -> Vec<Draft> {
     let mut streams: Vec<_> = trace.streams.values().iter().zip(of_stream).collect();
     streams.sort_by_key(|(stream, _)| (stream.pid, stream.number));
     let draft = |device, name, rows| Draft { owner: Owner::Gpu(device), name, table: 0, rows };
-    let process = |pid| if trace.processes.len() > 1 { format!(" (pid {pid})") } else { String::new() };
+    let process = |pid| if trace.shows_pids() { format!(" (pid {pid})") } else { String::new() };
     let streams =
         streams.into_iter().map(|(s, rows)| draft(s.device, format!("Stream {}{}", s.number, process(s.pid)), rows));
     let copies =
@@ -113,9 +113,12 @@ impl<'a> Timeline<'a> {
     pub fn of(trace: &'a Trace) -> Self {
         let tables = [
             (Table::Work, ""),
-            (Table::Annotations(Role::Range, &trace.ranges), "NVTX ranges"),
+            (
+                Table::Annotations(Role::Range, &trace.ranges),
+                if trace.about.range_noun.is_some() { "Ranges" } else { "NVTX ranges" },
+            ),
             (Table::Annotations(Role::Mark, &trace.marks), "Markers"),
-            (Table::Calls(Role::ApiCall, &trace.api_calls), "CUDA calls"),
+            (Table::Calls(Role::ApiCall, &trace.api_calls), trace.about.api.calls()),
             (Table::Calls(Role::OsCall, &trace.os_calls), "OS calls"),
             (Table::Calls(Role::Overhead, &trace.overheads), "Overheads"),
         ];
@@ -183,8 +186,7 @@ impl<'a> Timeline<'a> {
             Owner::Metrics(id) => format!("GPU {id} metrics"),
             Owner::Thread(thread) => {
                 let name = self.trace.thread_names.get(&thread).map_or(String::new(), |name| format!(": {name}"));
-                let process =
-                    if self.trace.processes.len() > 1 { format!(" (pid {})", thread.pid) } else { String::new() };
+                let process = if self.trace.shows_pids() { format!(" (pid {})", thread.pid) } else { String::new() };
                 format!("Thread {}{name}{process}", thread.tid)
             }
         }

@@ -6,6 +6,7 @@ mod diff;
 mod memops;
 mod memory;
 mod page;
+mod ranks;
 mod steps;
 mod summary;
 mod telemetry;
@@ -16,6 +17,7 @@ pub use diff::diff;
 use gpusight_analysis::ranking::{Choice, MAX_ROWS, Ranking};
 use gpusight_analysis::{Gpu, labels};
 use gpusight_model::{Interval, NameId, Trace};
+pub use ranks::ranks;
 use rustc_hash::FxHashMap;
 pub use timeline::ColourBy;
 

@@ -36,8 +36,11 @@ impl Viewer<'_> {
     pub(super) fn detail_windows(&self, most: usize) -> Vec<Interval> {
         let findings = self.diagnosis.findings.iter().filter(|found| found.kind.has_cost());
         let nested = findings.flat_map(|found| [found].into_iter().chain(&found.includes));
-        let mut middles: Vec<i64> = nested
-            .map(|found| found.window)
+        let late =
+            self.ranks.as_ref().and_then(|job| serde_json::from_value(job["findings"][0]["window"].clone()).ok());
+        let mut middles: Vec<i64> = late
+            .into_iter()
+            .chain(nested.map(|found| found.window))
             .chain(self.stutter_windows())
             .take(MOST_WINDOWS)
             .map(|time| time.start + time.duration() / 2)

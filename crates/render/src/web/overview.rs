@@ -38,6 +38,7 @@ impl Viewer<'_> {
             "steps": self.steps(),
             "findings": Value::from_iter(diagnosis.findings.iter().take(MOST_FINDINGS).map(|found| self.finding(found))),
             "work": self.work(),
+            "ranks": self.ranks,
             "stutter": self.stutter_json(),
         })
     }

@@ -11,7 +11,7 @@ macro_rules! modules {
 
 const MODULES: &[(&str, &str)] = &modules!(
     "comparison" "details" "dom" "embedded" "format" "gestures" "graphs" "hardware" "history" "keys" "layout" "lanes" "live" "main"
-    "overview" "paint" "picker" "processes" "ruler" "search" "served" "state" "stream" "stutter" "table" "timeline" "tones"
+    "overview" "paint" "picker" "processes" "ranks" "ruler" "search" "served" "state" "stream" "stutter" "table" "timeline" "tones"
 );
 const TEMPLATE: &str = include_str!("../../web/page.html");
 const STYLE: &str = concat!(
@@ -29,7 +29,8 @@ pub struct Picture {
 }
 
 impl Picture {
-    pub(super) fn json(&self) -> Value {
+    /// As the front end takes it.
+    pub fn json(&self) -> Value {
         json!({ "title": self.title, "png": STANDARD.encode(&self.png) })
     }
 }

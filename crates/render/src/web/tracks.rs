@@ -182,7 +182,7 @@ impl Viewer<'_> {
         let label = match (kind.op, kind.role) {
             (Some((_, op)), _) => match self.job.label(op.name) {
                 label if matches!(op.kind, WorkKind::Kernel(_)) => label.into(),
-                label => label.trim_start_matches("[CUDA ").trim_end_matches(']').into(),
+                label => label.trim_start_matches("[CUDA ").trim_start_matches('[').trim_end_matches(']').into(),
             },
             (_, Role::ApiCall) => short(plain_name(&kind.name)),
             _ => short(&kind.name),

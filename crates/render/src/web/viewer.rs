@@ -25,6 +25,8 @@ pub struct Viewer<'a> {
     pub(super) job: &'a Job<'a>,
     /// Why its GPUs were slow.
     pub diagnosis: Diagnosis,
+    /// What the page says of the job whose ranks the trace is made of; `web/types.js` describes it.
+    pub ranks: Option<Value>,
     pub(super) stutter: Option<Stutter>,
     pub(super) timeline: Timeline<'a>,
     pub(super) extent: Interval,
@@ -54,7 +56,7 @@ impl<'a> Viewer<'a> {
             }
         }
         let stutter = job.trace.driver.as_ref().map(|log| Stutter::of(job.trace, log));
-        Self { name, warnings, job, diagnosis, stutter, timeline, extent, origin, call_lanes }
+        Self { name, warnings, job, diagnosis, ranks: None, stutter, timeline, extent, origin, call_lanes }
     }
 
     /// A time as the browser has it.

@@ -149,7 +149,7 @@ impl Silicon {
     /// For `GtSlice1`, `GtSlice1XeCore2` and `GtXeCore6`.
     fn has_unit(&self, name: &str) -> Option<bool> {
         if let Some(number) = name.strip_prefix("GtXeCore") {
-            let (number, stride) = (number.parse().ok()?, self.topology.first()?.len());
+            let (number, stride) = (number.parse::<usize>().ok()?, self.topology.first()?.len());
             return Some(self.subslices().any(|(slice, at)| slice * stride + at == number));
         }
         let numbers = name

@@ -121,7 +121,7 @@ impl Device {
         let identify = if self.driver == Driver::Xe { xe::identify } else { i915::identify };
         let identity =
             identify(&self.open()?, silicon).map_err(|error| self.refusal("describe the GPU's counters", &error))?;
-        let is_sound = identity.pci_id == pci_id.into() && identity.silicon.timestamp_hertz > Some(0);
+        let is_sound = identity.pci_id == u64::from(pci_id) && identity.silicon.timestamp_hertz > Some(0);
         Some(identity).filter(|_| is_sound).ok_or_else(|| format!("{} is not this GPU's", self.node.display()).into())
     }
 

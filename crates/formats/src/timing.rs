@@ -9,7 +9,7 @@ use crate::Error;
 const MAX_DURATION_NS: i64 = 1 << 52;
 
 #[derive(Default)]
-pub(super) struct Timing {
+pub(crate) struct Timing {
     skipped: usize,
     total_ns: i64,
 }
