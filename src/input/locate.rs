@@ -124,8 +124,8 @@ fn may_be_trace(path: &Path) -> bool {
     }
 }
 
-/// Each trace of a folder once, and those of its summaries whose traces are not in it; at least one.
-fn traces_in(folder: &Path, nsys_is_named: bool) -> Result<Vec<PathBuf>> {
+/// Each trace of a folder once, and those of its summaries whose traces are not in it.
+fn directly_in(folder: &Path, nsys_is_named: bool) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).with_context(|| folder.display().to_string())?;
     let names = BTreeSet::from_iter(
         entries.flatten().map(|entry| entry.file_name()).filter(|name| !name.as_encoded_bytes().starts_with(b".")),
@@ -152,7 +152,24 @@ fn traces_in(folder: &Path, nsys_is_named: bool) -> Result<Vec<PathBuf>> {
                 .to_owned(),
         )
     };
-    let mut all = Vec::from_iter(of_nsys.chain(others).chain(summaries).filter(is_new));
+    Ok(of_nsys.chain(others).chain(summaries).filter(is_new).collect())
+}
+
+/// Those, or else those of the folders in it, as rocprofv3 makes one for each host; at least one.
+fn traces_in(folder: &Path, nsys_is_named: bool) -> Result<Vec<PathBuf>> {
+    let mut all = directly_in(folder, nsys_is_named)?;
+    if all.is_empty() {
+        // Runs of `record` are not the ranks of one job.
+        let is_plain = |path: &PathBuf| !path.join(super::RUN_FILE).exists();
+        let shown =
+            fs::read_dir(folder)?.flatten().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+        all.extend(
+            shown
+                .map(|entry| entry.path())
+                .filter(is_plain)
+                .flat_map(|inner| directly_in(&inner, nsys_is_named).unwrap_or_default()),
+        );
+    }
     all.sort();
     ensure!(
         !all.is_empty(),

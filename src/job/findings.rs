@@ -6,15 +6,6 @@ use serde_json::{Value, json};
 
 use super::Job;
 
-/// Such as `rank 3`, or `ranks 0 to 5, 7`.
-pub fn ranks_phrase(ranks: &[u32]) -> String {
-    let mut sorted = ranks.to_vec();
-    sorted.sort_unstable();
-    sorted.dedup();
-    let runs = Vec::from_iter(sorted.chunk_by(|a, b| a + 1 == *b).map(|run| [run[0], run[run.len() - 1]]));
-    format!("rank{} {}", if sorted.len() > 1 { "s" } else { "" }, super::runs(&runs))
-}
-
 /// A number of a summary, which a file may lack.
 pub fn number(value: &Value) -> i64 {
     value.as_i64().unwrap_or(0).clamp(-Interval::LIMIT, Interval::LIMIT)
@@ -79,7 +70,8 @@ pub fn of(job: &Job) -> Vec<Shared> {
             "devices": [{ "id": trace.summary.timing.gpus[member.gpu].device, "cost_ns": member.late_ns }],
             "includes": [],
         });
-        shared.insert(0, Shared { json, trace: member.rank, ranks: vec![trace.rank] });
+        let ranks = straggler.members().map(|at| job.traces[job.ranks.members[at].rank].rank).collect();
+        shared.insert(0, Shared { json, trace: member.rank, ranks });
     }
     let late_ns = job.straggler().map_or(0, |straggler| straggler.1.late_ns);
     for waiting in

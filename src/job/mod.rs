@@ -28,6 +28,12 @@ pub struct Member {
     pub summary: Summary,
 }
 
+impl Member {
+    fn as_rank(&self) -> Rank<'_> {
+        Rank { number: self.rank, timing: &self.summary.timing }
+    }
+}
+
 /// A file that does not count.
 pub struct LeftOut {
     pub path: PathBuf,
@@ -39,6 +45,8 @@ pub struct Job {
     /// In the order of their ranks.
     pub traces: Vec<Member>,
     pub left_out: Vec<LeftOut>,
+    /// The traces of the same ranks from the profiler's other cycles.
+    other_cycles: Vec<PathBuf>,
     /// The first and last of each run of ranks without a file.
     pub missing: Vec<[u32; 2]>,
     pub world_size: Option<u32>,
@@ -66,14 +74,6 @@ fn summarize_here(paths: &[PathBuf], wish: &Wish<'_>, progress: &ProgressBar) ->
     });
     all.sort_by_key(|done| done.0);
     all.into_iter().map(|done| done.1).collect()
-}
-
-/// Such as `1 to 3, 5`.
-pub fn runs(runs: &[[u32; 2]]) -> String {
-    const MOST_LISTED: usize = 12;
-    let run = |&[first, last]: &[u32; 2]| if first == last { first.to_string() } else { format!("{first} to {last}") };
-    let more = (runs.len() > MOST_LISTED).then(|| "and more".to_owned());
-    Vec::from_iter(runs.iter().take(MOST_LISTED).map(run).chain(more)).join(", ")
 }
 
 impl Job {
@@ -115,10 +115,10 @@ impl Job {
         }
         traces.sort_by(|a, b| (a.rank, &a.path).cmp(&(b.rank, &b.path)));
         let world_size = traces.iter().filter_map(|trace| trace.summary.world_size).max();
-        let ranks = Ranks::of(&Vec::from_iter(
-            traces.iter().map(|trace| Rank { number: trace.rank, timing: &trace.summary.timing }),
-        ));
-        Ok(Self { missing: ranks::missing(&numbers, world_size), traces, left_out, world_size, ranks })
+        let others = ranks::other_cycles(&Vec::from_iter(traces.iter().map(Member::as_rank)));
+        let other_cycles = Vec::from_iter(others.iter().rev().map(|&at| traces.remove(at).path));
+        let ranks = Ranks::of(&Vec::from_iter(traces.iter().map(Member::as_rank)));
+        Ok(Self { missing: ranks::missing(&numbers, world_size), traces, left_out, other_cycles, world_size, ranks })
     }
 
     /// The trace of the GPU that is most late, if one stands out.
@@ -134,19 +134,37 @@ impl Job {
             None if self.ranks.exchanges.is_empty() => {
                 format!("{all}, with no collective in common, so nothing shows who waits for whom")
             }
-            None => format!("No straggler among {all}: none arrives much later than the others"),
+            None => match self.imbalance() {
+                Some(imbalance) => format!("No one straggler among {all}, but {imbalance}"),
+                None => format!("No straggler among {all}: none arrives much later than the others"),
+            },
         }
+    }
+
+    /// How ranks wait for each other, if that takes a twentieth of their time.
+    fn imbalance(&self) -> Option<String> {
+        let members = self.ranks.members.iter().filter(|member| member.matched > 0);
+        let (least, most) =
+            members.clone().min_by_key(|member| member.wait_ns).zip(members.max_by_key(|member| member.wait_ns))?;
+        let span = self.traces[most.rank].summary.timing.gpus[most.gpu].span.duration();
+        let [short, long] = [least.wait_ns, most.wait_ns].map(duration);
+        (most.wait_ns > span / 20).then(|| match least.wait_ns > most.wait_ns / 3 {
+            true => format!("they take turns at being late, so each waits {short} to {long}"),
+            false => format!(
+                "their work is uneven: {} waits {long} for the others, and {} only {short}",
+                most.name, least.name
+            ),
+        })
     }
 
     /// How the ranks were put on one clock.
     pub fn clock_phrase(&self) -> String {
         let is_dated = self.traces.iter().all(|trace| trace.summary.timing.start_utc_ns.is_some());
-        let (clocks, first) =
-            (&self.ranks.clocks, if is_dated { "by UTC" } else { "by their starts, for lack of dates" });
+        let (clocks, first) = (&self.ranks.clocks, if is_dated { "by UTC" } else { "without dates" });
         let unchecked = clocks.iter().skip(1).filter(|clock| clock.uncertainty_ns.is_none()).count();
         let Some(uncertainty) = self.ranks.uncertainty_ns() else {
             return format!(
-                "aligned {first}, and only as well as the machines' clocks agree; times are rank {}'s",
+                "aligned {first}, which no collective has checked; times are rank {}'s",
                 self.traces[0].rank
             );
         };
@@ -185,12 +203,21 @@ impl Job {
 
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings =
-            Vec::from_iter(self.left_out.iter().map(|file| format!("rank {} is left out: {}", file.rank, file.why)));
+            Vec::from_iter(self.left_out.iter().map(
+                |file| match self.traces.iter().any(|trace| trace.rank == file.rank) {
+                    true => format!("a file is left out: {}", file.why),
+                    false => format!("rank {} is left out: {}", file.rank, file.why),
+                },
+            ));
+        warnings.extend(self.other_cycles.last().map(|path| {
+            let (all, path) = (counted(self.other_cycles.len(), "earlier trace"), path.display());
+            format!("this is the profiler's last cycle, without {all} of the same ranks, such as {path}; name those to see them")
+        }));
         let size = self.world_size.map_or(String::new(), |size| format!(" of {size}"));
         let plural = if matches!(self.missing[..], [[first, last]] if first == last) { "" } else { "s" };
         let lacking = format!(
             "there is no trace of rank{plural} {}{size}; a straggler there would not be seen",
-            runs(&self.missing)
+            ranks::runs(&self.missing)
         );
         warnings.extend((!self.missing.is_empty() && self.traces.len() + self.left_out.len() > 1).then_some(lacking));
         let name = |trace: &Member| trace.path.display().to_string();
@@ -226,7 +253,7 @@ impl Job {
         }
         warnings
             .into_iter()
-            .chain(own.into_iter().map(|(text, ranks)| format!("{}: {text}", findings::ranks_phrase(&ranks))))
+            .chain(own.into_iter().map(|(text, ranks)| format!("{}: {text}", ranks::phrase(&ranks))))
             .collect()
     }
 }

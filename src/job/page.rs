@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use gpusight_analysis::findings::Kind;
+use gpusight_analysis::ranks;
 use gpusight_model::text::{printable, truncate};
 use gpusight_model::units::counted;
 use gpusight_model::{About, Needs, Trace};
@@ -11,7 +12,7 @@ use gpusight_render::web::Picture;
 use gpusight_render::{ImageFormat, plots};
 use serde_json::{Value, json};
 
-use super::findings::{self, number, ranks_phrase};
+use super::findings::{self, number};
 use super::{Job, Wish};
 use crate::input::Loaded;
 
@@ -77,7 +78,7 @@ impl Job {
 
         let shared = findings::of(self).into_iter().take(MOST_FINDINGS).map(|found| {
             let mut own = finding(&found.json, &|id| devices.get(&found.trace)?.get(&id).copied());
-            own["where"] = ranks_phrase(&found.ranks).into();
+            own["where"] = ranks::phrase(&found.ranks).into();
             own
         });
         let mut members = Vec::from_iter(&self.ranks.members);
@@ -93,7 +94,7 @@ impl Job {
         let exchanges = self.ranks.exchanges.iter().map(|one| json!({ "name": text(&one.name), "count": one.count, "wait": one.wait_ns, "transfer": one.transfer_ns }));
         let shown = match chosen.len() {
             0 => "none, since summaries have no events".into(),
-            _ => ranks_phrase(&Vec::from_iter(chosen.iter().map(|&at| self.traces[at].rank))),
+            _ => ranks::phrase(&Vec::from_iter(chosen.iter().map(|&at| self.traces[at].rank))),
         };
         let facts = [
             ("Clocks", Some(self.clock_phrase())),

@@ -4,6 +4,8 @@ import csv
 import gzip
 import io
 import json
+import sqlite3
+from contextlib import closing
 
 from common import TRACES, Case, job, span
 
@@ -38,6 +40,24 @@ class OddFiles(Case):
         self.assertIn(
             "ProfilerActivity.CUDA", self.json("info", self.put("cpu.json", json.dumps(trace)))["warnings"][0]
         )
+
+    def test_bare_quotes_in_the_name_of_a_function(self):
+        name = 'Library("a", "b")\n(1): <module>'
+        events = [span("python_function", "NAME", 1, 9), span("kernel", "k", 5, 1)]
+        self.put("quotes.json", json.dumps({"traceEvents": events}).replace("NAME", name))
+        work, ranges = self.json("stats", "quotes.json", "-r", "work,nvtx_sum")["reports"]
+        self.assertEqual([work["rows"][0]["name"], ranges["rows"][0]["name"]], ["k", f"python:{name}"])
+
+    def test_the_ranges_of_a_newer_rpd_have_their_names_in_another_table(self):
+        self.put("new.rpd", (TRACES / "other/rocm-matmul.rpd").read_bytes())
+        with closing(sqlite3.connect(self.folder / "new.rpd")) as database:
+            database.executescript("""
+                CREATE TABLE rocpd_ustring (id INTEGER PRIMARY KEY, string);
+                INSERT INTO rocpd_ustring VALUES (5, 'forward');
+                INSERT INTO rocpd_string VALUES (9000, 'UserMarker');
+                UPDATE rocpd_api SET apiName_id = 9000, args_id = 5 WHERE id = 1""")
+        [row] = self.json("stats", "new.rpd", "-r", "nvtx_sum")["reports"][0]["rows"]
+        self.assertEqual(row["name"], ":forward")
 
     def test_json_in_other_forms(self):
         [trace] = job(1)
@@ -95,5 +115,6 @@ class OddFiles(Case):
         for name, form in forms.items():
             self.assertEqual(self.work(form), clean, name)
         self.assertEqual(self.gpu(written(table)[:-30])["kernels"], 38)
+        self.refuses(self.put("total.csv", written([*table, ["Total", *[""] * 8, *table[1][9:]]])), "names no kernel")
         table[5][9] = "1.23457E+14"
         self.refuses(self.put("rounded.csv", written(table)), "row 5")

@@ -13,7 +13,13 @@ pub fn fold(name: &str) -> String {
         // `conv2d` is a word, while `frame12` counts.
         let is_in_word = before.ends_with(char::is_alphabetic) && after.starts_with(char::is_alphabetic);
         folded += before;
-        folded += if is_in_word { number } else { "#" };
+        folded += if is_in_word {
+            number
+        } else if before.ends_with('#') {
+            ""
+        } else {
+            "#"
+        };
         rest = after;
     }
     folded + rest

@@ -123,8 +123,10 @@ impl Builder {
             return Err(Error::Damaged("its events are over 70 years apart".into()));
         }
         damage.map_or(Ok(()), Err)?;
+        let start_utc_ns = extent.and_then(|extent| utc(extent.start));
         trace.about = About {
-            start_utc_ns: extent.and_then(|extent| utc(extent.start)),
+            start_utc_ns,
+            start_boot_ns: extent.map(|extent| extent.start).filter(|_| start_utc_ns.is_none()),
             duration_ns: extent.map(Interval::duration),
             ..about
         };

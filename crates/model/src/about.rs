@@ -21,6 +21,8 @@ pub struct About {
     pub cuda_version: Option<String>,
     /// Time zero, in nanoseconds since 1970 (UTC).
     pub start_utc_ns: Option<i64>,
+    /// The same since its machine's boot, for a trace without a date.
+    pub start_boot_ns: Option<i64>,
     /// How long the capture ran.
     pub duration_ns: Option<i64>,
     /// Whether `gpusight demo` or `--fake` invented this trace.

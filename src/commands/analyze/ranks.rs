@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 use gpusight_analysis::findings::Kind;
+use gpusight_analysis::ranks;
 use gpusight_model::text::truncate;
 use gpusight_model::units::{counted, duration, percent, share};
 use serde_json::{Value, json};
 
 use super::FINDING_KEYS;
 use crate::job::Job;
-use crate::job::findings::{self, Shared, number, ranks_phrase};
+use crate::job::findings::{self, Shared, number};
 use crate::output::table::{Cell, Column, Table};
 use crate::output::{self, Format, console};
 
@@ -35,7 +36,7 @@ fn steps(job: &Job) -> Option<(u32, &Value)> {
 }
 
 fn json(job: &Job, findings: Vec<Shared>) -> Value {
-    let device = |member: &gpusight_analysis::ranks::Member| {
+    let device = |member: &ranks::Member| {
         let trace = &job.traces[member.rank];
         let mut device = trace.summary.list("devices")[member.gpu].clone();
         (device["rank"], device["trace"]) = (trace.rank.into(), trace.path.to_string_lossy().into());
@@ -86,7 +87,7 @@ fn table(job: &Job, all: bool) -> String {
     members.sort_by_key(|member| if is_cut { -member.late_ns } else { 0 });
     let headings = ["Rank", "Span", "Compute", "Exposed comm.", "Exposed copies", "Idle", "Waits", "Late"];
     let width = headings.len() - if has_matches { 0 } else { 2 };
-    let row = |member: &&gpusight_analysis::ranks::Member| {
+    let row = |member: &&ranks::Member| {
         let device = &job.traces[member.rank].summary.list("devices")[member.gpu];
         let span = number(&device["span_ns"]);
         let parts = ["compute_ns", "exposed_communication_ns", "exposed_copy_ns", "idle_ns"]
@@ -136,7 +137,7 @@ fn finding(job: &Job, Shared { json: found, trace, ranks }: &Shared, lead: &str,
     } else {
         String::new()
     };
-    let tags = [Some(words(&found["kind"]).into()), cost, Some(ranks_phrase(ranks) + &most)];
+    let tags = [Some(words(&found["kind"]).into()), cost, Some(ranks::phrase(ranks) + &most)];
     let title = console::wrapped(
         lead,
         &format!("{} [{}]", words(&found["title"]), Vec::from_iter(tags.into_iter().flatten()).join(", ")),
@@ -201,7 +202,7 @@ fn csv(findings: &[Shared]) -> Table {
             row.extend(["cost_ns", "start_ns", "end_ns"].map(|key| Cell::Ns(number(&found[key]))));
             let evidence = Vec::from_iter(list(&found["evidence"]).map(words)).join(". ");
             row.extend(
-                [words(&found["title"]).into(), evidence, words(&found["advice"]).into(), ranks_phrase(&outer.ranks)]
+                [words(&found["title"]).into(), evidence, words(&found["advice"]).into(), ranks::phrase(&outer.ranks)]
                     .map(Cell::Text),
             );
             rows.push(row);

@@ -7,8 +7,11 @@ use gpusight_model::Interval;
 
 use super::{Clock, Collective, Member, Rank};
 
-/// Ends may differ by so much, or by a quarter of the collective's length.
-const REACH_NS: i64 = 1_000_000;
+/// Ends may differ by five times the clocks' uncertainty, within these bounds, or by a quarter of the collective's length.
+const LEAST_REACH_NS: i64 = 100_000;
+const MOST_REACH_NS: i64 = 5_000_000;
+/// Or by so much, where a clock is not checked.
+const BLIND_REACH_NS: i64 = 1_000_000;
 
 /// One GPU's part in a collective.
 pub(super) struct Arrival<'a> {
@@ -16,7 +19,7 @@ pub(super) struct Arrival<'a> {
     pub collective: &'a Collective,
     /// On the job's clock.
     pub time: Interval,
-    /// How long after the median of the others it began.
+    /// How long after the median of the others it began, less the delay that it has brought from earlier collectives.
     pub late_ns: i64,
 }
 
@@ -38,6 +41,20 @@ fn meeting<'a>(name: &'a str, mut arrivals: Vec<Arrival<'a>>) -> Option<Meeting<
     Some(Meeting { name, last_start: arrivals.last()?.time.start, time, arrivals })
 }
 
+/// A rank that has waited for a straggler in one group comes late to the next, and is not to blame. So each carries the
+/// delay of its last collective, and is late only by what it adds to that.
+fn excuse_the_delayed(meetings: &mut [Meeting<'_>], members: usize) {
+    let mut delays: Vec<Option<i64>> = vec![None; members];
+    for Meeting { arrivals, last_start, .. } in meetings {
+        let usual = arrivals.iter().find_map(|arrival| delays[arrival.member]).unwrap_or(0);
+        let undelayed = |arrival: &Arrival<'_>| arrival.time.start - delays[arrival.member].unwrap_or(usual);
+        let mut starts = Vec::from_iter(arrivals.iter().map(undelayed));
+        let due = *starts.select_nth_unstable((arrivals.len() - 2) / 2).1;
+        arrivals.iter_mut().for_each(|arrival| arrival.late_ns = (undelayed(arrival) - due).clamp(0, arrival.late_ns));
+        arrivals.iter().for_each(|arrival| delays[arrival.member] = Some((*last_start - due).min(Interval::LIMIT / 2)));
+    }
+}
+
 /// In the order of their ends.
 pub(super) fn meetings<'a>(ranks: &[Rank<'a>], members: &[Member], clocks: &[Clock]) -> Vec<Meeting<'a>> {
     let mut by_key: BTreeMap<_, Vec<Arrival<'a>>> = BTreeMap::new();
@@ -53,8 +70,10 @@ pub(super) fn meetings<'a>(ranks: &[Rank<'a>], members: &[Member], clocks: &[Clo
             });
         }
     }
+    let reach = |clock: &Clock| clock.uncertainty_ns.map_or(BLIND_REACH_NS, |ns| ns.saturating_mul(5));
+    let reach = clocks.iter().skip(1).map(reach).max().unwrap_or(BLIND_REACH_NS).clamp(LEAST_REACH_NS, MOST_REACH_NS);
     let slacks =
-        Vec::from_iter(members.iter().map(|member| clocks[member.rank].uncertainty_ns.unwrap_or(0).min(REACH_NS)));
+        Vec::from_iter(members.iter().map(|member| clocks[member.rank].uncertainty_ns.unwrap_or(0).min(reach)));
     let mut meetings = Vec::new();
     for ((name, _), mut all) in by_key {
         all.sort_by_key(|arrival| arrival.time.end);
@@ -64,10 +83,10 @@ pub(super) fn meetings<'a>(ranks: &[Rank<'a>], members: &[Member], clocks: &[Clo
         for arrival in all {
             let (time, from) = (arrival.time, next_group[arrival.member]);
             let reaches =
-                |first: Interval| time.end - first.end <= REACH_NS.max(first.duration().min(time.duration()) / 4);
+                |first: Interval| time.end - first.end <= reach.max(first.duration().min(time.duration()) / 4);
             while open
                 .pop_front_if(|&mut at| {
-                    time.end - groups[at][0].time.end > REACH_NS.max(groups[at][0].time.duration() / 4)
+                    time.end - groups[at][0].time.end > reach.max(groups[at][0].time.duration() / 4)
                 })
                 .is_some()
             {}
@@ -86,5 +105,6 @@ pub(super) fn meetings<'a>(ranks: &[Rank<'a>], members: &[Member], clocks: &[Clo
         meetings.extend(groups.into_iter().filter_map(|arrivals| meeting(name, arrivals)));
     }
     meetings.sort_by_key(|meeting| meeting.time.end);
+    excuse_the_delayed(&mut meetings, members.len());
     meetings
 }

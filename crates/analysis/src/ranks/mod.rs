@@ -8,7 +8,7 @@ mod timing;
 
 pub use clocks::Clock;
 use gpusight_model::Interval;
-pub use numbering::{missing, numbers};
+pub use numbering::{missing, numbers, other_cycles, phrase, runs};
 use serde::Serialize;
 pub use straggler::Straggler;
 pub use timing::{Collective, GpuTiming, Timing};
@@ -37,7 +37,7 @@ pub struct Member {
     pub wait_ns: i64,
     /// Its time in them from then on.
     pub transfer_ns: i64,
-    /// By how much it arrived after most others, in all.
+    /// By how much it arrived after most others, in all, beyond what it had itself been held up.
     pub late_ns: i64,
     /// That by column of the map; `None` where it has no matched collective.
     pub late_by_column: Vec<Option<i64>>,
@@ -52,7 +52,7 @@ pub struct Exchange {
     pub name: String,
     /// How many there are.
     pub count: usize,
-    /// The mean over their ranks of the wait for the last, summed.
+    /// How long the mean rank waits in them for the last.
     pub wait_ns: i64,
     /// The same for the rest of the time.
     pub transfer_ns: i64,
@@ -130,11 +130,11 @@ impl Ranks {
                     .inspect(|&at| member.step_by_column[at] = Some(step.duration()));
             }
         }
-        let mut exchanges: std::collections::BTreeMap<&str, Exchange> = Default::default();
+        let mut exchanges: std::collections::BTreeMap<&str, (usize, [i128; 2])> = Default::default();
         for (number, meeting) in meetings.iter().enumerate() {
-            let (exchange, count) = (exchanges.entry(meeting.name).or_default(), meeting.arrivals.len() as i64);
+            let (count, sums) = exchanges.entry(meeting.name).or_default();
+            *count += 1;
             let column = if has_steps { step_at(meeting.last_start) } else { Some(number) };
-            let mut sums = [0i128; 2];
             for arrival in &meeting.arrivals {
                 let member = &mut members[arrival.member];
                 let wait = (meeting.last_start - arrival.time.start).min(arrival.time.duration());
@@ -145,15 +145,14 @@ impl Ranks {
                     member.late_by_column[at] =
                         Some(member.late_by_column[at].unwrap_or(0).saturating_add(arrival.late_ns))
                 });
-                sums = [sums[0] + i128::from(wait), sums[1] + i128::from(transfer)];
+                *sums = [sums[0] + i128::from(wait), sums[1] + i128::from(transfer)];
             }
-            let [wait, transfer] = sums.map(|sum| (sum / i128::from(count)) as i64);
-            exchange.count += 1;
-            (exchange.wait_ns, exchange.transfer_ns) =
-                (exchange.wait_ns.saturating_add(wait), exchange.transfer_ns.saturating_add(transfer));
         }
-        let mut exchanges =
-            Vec::from_iter(exchanges.into_iter().map(|(name, exchange)| Exchange { name: name.into(), ..exchange }));
+        let taking_part = members.iter().filter(|member| member.matched > 0).count() as i128;
+        let mut exchanges = Vec::from_iter(exchanges.into_iter().map(|(name, (count, sums))| {
+            let [wait_ns, transfer_ns] = sums.map(|sum| (sum / taking_part) as i64);
+            Exchange { name: name.into(), count, wait_ns, transfer_ns }
+        }));
         exchanges.sort_by_key(|exchange| -exchange.wait_ns.saturating_add(exchange.transfer_ns));
         let stragglers = straggler::find(ranks, &members, &clocks, &meetings);
         Self { apart: apart(ranks, &clocks), clocks, members, exchanges, stragglers, columns, has_steps }

@@ -3,14 +3,20 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use gpusight_model::Interval;
 use regex::Regex;
+
+use super::Rank;
 
 /// For each file, by what its trace says, else by `rank` and a number in its path, else by the number in which the
 /// paths differ, else by its place among them.
 pub fn numbers(files: &[(Option<u32>, &str)]) -> Vec<u32> {
     static PATTERNS: LazyLock<[Regex; 2]> =
         LazyLock::new(|| [r"(?i)rank[-_=. ]?(\d+)", r"\d+"].map(|text| Regex::new(text).expect("it is valid")));
-    let named = |path: &str| PATTERNS[0].captures_iter(path).last()?[1].parse().ok();
+    let in_path = |path: &str| PATTERNS[0].captures_iter(path).last()?[1].parse::<u32>().ok();
+    // One that all share is something else, as in `lora_rank16/`.
+    let is_shared = files.len() > 1 && files.iter().all(|file| in_path(file.1) == in_path(files[0].1));
+    let named = |path: &str| in_path(path).filter(|_| !is_shared);
     let digits = Vec::from_iter(
         files
             .iter()
@@ -47,6 +53,44 @@ pub fn missing(numbers: &[u32], world_size: Option<u32>) -> Vec<[u32; 2]> {
     runs
 }
 
+/// Such as `1 to 3, 5`.
+pub fn runs(runs: &[[u32; 2]]) -> String {
+    const MOST_LISTED: usize = 12;
+    let run = |&[first, last]: &[u32; 2]| if first == last { first.to_string() } else { format!("{first} to {last}") };
+    let more = (runs.len() > MOST_LISTED).then(|| "and more".to_owned());
+    Vec::from_iter(runs.iter().take(MOST_LISTED).map(run).chain(more)).join(", ")
+}
+
+/// Such as `rank 3`, or `ranks 0 to 5, 7`.
+pub fn phrase(numbers: &[u32]) -> String {
+    let sorted = Vec::from_iter(BTreeSet::from_iter(numbers.iter().copied()));
+    let all = Vec::from_iter(sorted.chunk_by(|a, b| a + 1 == *b).map(|run| [run[0], run[run.len() - 1]]));
+    format!("rank{} {}", if sorted.len() > 1 { "s" } else { "" }, runs(&all))
+}
+
+/// A profiler with a schedule writes a trace for each rank and cycle. These are the positions of the traces that are not
+/// of the last cycle, in order, as `ranks` are.
+pub fn other_cycles(ranks: &[Rank<'_>]) -> Vec<usize> {
+    let dated = |rank: &Rank<'_>| {
+        let (utc, Interval { start, end }) = (rank.timing.start_utc_ns?, rank.timing.traced);
+        Some(Interval::new(start.saturating_add(utc), end.saturating_add(utc)))
+    };
+    let Some(spans) = ranks.iter().map(dated).collect::<Option<Vec<_>>>() else { return Vec::new() };
+    let all = Vec::from_iter(0..ranks.len());
+    let of_each = Vec::from_iter(all.chunk_by(|&a, &b| ranks[a].number == ranks[b].number));
+    let [first, _, ..] = of_each[..] else { return Vec::new() };
+    let last = first.iter().map(|&at| spans[at].start).max().unwrap_or(0);
+    let others = |own: &[usize]| {
+        let kept = own.iter().map(|&at| spans[at]).min_by_key(|span| span.start.abs_diff(last));
+        Vec::from_iter(
+            own.iter()
+                .copied()
+                .filter(|&at| kept.is_some_and(|kept| spans[at] != kept && kept.intersection(spans[at]).is_none())),
+        )
+    };
+    of_each.into_iter().flat_map(others).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -57,6 +101,7 @@ mod tests {
         assert_eq!(of(&["a100-rank4-of8.sqlite", "RANK_0/v2.json"]), [4, 0]);
         assert_eq!(of(&["job77_10.1700000001.json", "job77_2.1700000002.json"]), [10, 2]);
         assert_eq!(of(&["90817_results.json", "90815_results.json"]), [0, 1]);
+        assert_eq!(of(&["lora_rank16/gpu2.csv", "lora_rank16/gpu1.csv"]), [2, 1]);
         assert_eq!(numbers(&[(Some(0), "rank5"), (None, "other")]), [0, 1]);
         assert_eq!(missing(&[4, 1, 5], Some(8)), [[0, 0], [2, 3], [6, 7]]);
     }

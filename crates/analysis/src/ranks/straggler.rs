@@ -5,20 +5,21 @@ use gpusight_model::units::{count, counted, duration, moment};
 use rustc_hash::FxHashMap;
 
 use super::matching::Meeting;
-use super::{Clock, Member, Rank};
+use super::{Clock, Member, Rank, phrase};
 use crate::quoted;
 
 /// A straggler is late by so many times as much as most ranks are. Ranks that take turns at it are not.
 const ODD_FACTOR: i64 = 5;
 /// Or by so many times, if it is the last in most collectives.
 const STEADY_FACTOR: i64 = 2;
-const MOST_NAMED: usize = 3;
 
-/// A GPU that is late.
+/// A GPU that is late, or the latest of several.
 #[derive(Clone, Debug)]
 pub struct Straggler {
     /// Its position among the members.
     pub member: usize,
+    /// The positions of the others that are late for the same kind of reason, the latest first.
+    pub alike: Vec<usize>,
     /// In a line.
     pub title: String,
     /// From when it was due to when it came, at the worst, on the job's clock.
@@ -27,6 +28,13 @@ pub struct Straggler {
     pub evidence: Vec<String>,
     /// What to do.
     pub advice: &'static str,
+}
+
+impl Straggler {
+    /// Its position and those of the others.
+    pub fn members(&self) -> impl Iterator<Item = usize> {
+        [self.member].into_iter().chain(self.alike.iter().copied())
+    }
 }
 
 /// What it did while it was late, beyond what the others did before they arrived.
@@ -97,10 +105,7 @@ fn explain(
         )
     } else if busy.max(idle) < member.late_ns / 4 {
         let unseen = "Its GPU neither worked nor idled much longer than the others' since its last collective, so it was late from before that";
-        (
-            unseen.into(),
-            "Look at this rank's own findings, and at the ranks that it waits for in collectives that were not matched.",
-        )
+        (unseen.into(), "Look at this rank's own findings, and at the ranks that it waits for.")
     } else if idle >= busy {
         (
             format!(
@@ -123,7 +128,14 @@ fn explain(
     };
     let doubt = clock.uncertainty_ns.is_none() && member.rank > 0;
     let doubt = doubt.then(|| "No collective has checked its clock, so this rests on its machine's".into());
-    Some(Straggler { member: at, title, window, evidence: [shown, before].into_iter().chain(doubt).collect(), advice })
+    Some(Straggler {
+        member: at,
+        alike: Vec::new(),
+        title,
+        window,
+        evidence: [shown, before].into_iter().chain(doubt).collect(),
+        advice,
+    })
 }
 
 pub(super) fn find(
@@ -141,12 +153,25 @@ pub(super) fn find(
     let is_one = |&(place, &at): &(usize, &usize)| {
         let (&Member { late_ns, matched, .. }, others) = (&members[at], &order[place + 1..]);
         let usual = others.get(others.len().saturating_sub(1) / 2).map(|&other| members[other].late_ns);
-        let factor = if matched >= 5 && 4 * lasts[at] >= 3 * matched { STEADY_FACTOR } else { ODD_FACTOR };
+        let factor =
+            if place == 0 && matched >= 5 && 4 * lasts[at] >= 3 * matched { STEADY_FACTOR } else { ODD_FACTOR };
         late_ns >= (span_ns / 100).max(2 * uncertainty).max(1) && usual.is_some_and(|usual| late_ns / factor >= usual)
     };
-    let named = order.iter().enumerate().take(MOST_NAMED.min(order.len() / 2)).filter(is_one);
-    let mut stragglers = Vec::from_iter(named.filter_map(|(_, &at)| explain(ranks, members, clocks, meetings, at)));
-    let latest = stragglers.first().map_or(0, |first| members[first.member].late_ns);
-    stragglers.retain(|straggler| members[straggler.member].late_ns >= latest / 4);
+    let latest = order.first().map_or(0, |&at| members[at].late_ns);
+    let named = order.iter().enumerate().take(order.len() / 2).filter(is_one);
+    let mut stragglers = Vec::<Straggler>::new();
+    for (_, &at) in named.take_while(|&(_, &at)| members[at].late_ns >= latest / 4) {
+        let Some(own) = explain(ranks, members, clocks, meetings, at) else { continue };
+        match stragglers.iter_mut().find(|known| known.advice == own.advice) {
+            Some(known) => known.alike.push(at),
+            None => stragglers.push(own),
+        }
+    }
+    for straggler in stragglers.iter_mut().filter(|straggler| !straggler.alike.is_empty()) {
+        let numbers = Vec::from_iter(straggler.members().map(|at| ranks[members[at].rank].number));
+        let most = duration(members[straggler.member].late_ns);
+        let title = format!("The GPUs of {} arrive late, each by up to {most} in all", phrase(&numbers));
+        straggler.evidence.insert(0, std::mem::replace(&mut straggler.title, title));
+    }
     stragglers
 }

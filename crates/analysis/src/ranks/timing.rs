@@ -68,6 +68,8 @@ pub struct GpuTiming {
 pub struct Timing {
     /// Time zero, if the trace has a date.
     pub start_utc_ns: Option<i64>,
+    /// Or else that since its machine's boot, if that is known.
+    pub start_boot_ns: Option<i64>,
     /// From its first call or work to its last work.
     pub traced: Interval,
     /// The texts that collectives refer to.
@@ -128,7 +130,13 @@ impl Timing {
         let traced =
             gpus.iter().map(|gpu| gpu.span).chain(first_call).reduce(Interval::hull).unwrap_or(Interval::new(0, 0));
         let start_utc_ns = job.trace.about.start_utc_ns.filter(|utc| (0..Interval::LIMIT).contains(utc));
-        Self { start_utc_ns, traced, names: names.map(|name| name.into()), gpus }
+        Self {
+            start_utc_ns,
+            start_boot_ns: job.trace.about.start_boot_ns,
+            traced,
+            names: names.map(|name| name.into()),
+            gpus,
+        }
     }
 
     /// Whether it holds together, as one from a file may not.

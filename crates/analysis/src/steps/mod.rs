@@ -43,7 +43,7 @@ impl Source {
     /// Such as ``NVTX ranges `step #` ``.
     pub fn phrase(&self, job: &Job<'_>) -> String {
         match self {
-            Self::Ranges(name) => format!("{} {}", job.trace.about.ranges(), quoted(&name.replace("##", "#"))),
+            Self::Ranges(name) => format!("{} {}", job.trace.about.ranges(), quoted(name)),
             Self::Graphs => "graph launches".into(),
             Self::Sequence(kernel) => format!("the kernels that repeat from {}", quoted(job.label(*kernel))),
         }

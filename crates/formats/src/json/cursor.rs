@@ -142,12 +142,28 @@ impl<'a> Cursor<'a> {
             b'{' | b'[' => self.skip_nested().map(|()| &[][..]),
             _ => {
                 let rest = &self.bytes[self.at..];
-                let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'+');
+                let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'+' | b'/');
                 let length = rest.iter().position(|byte| !is_part(byte)).ok_or(Stop::End)?;
                 self.at += length;
                 Ok(&rest[..length])
             }
         }
+    }
+
+    /// A member's string that may hold bare quotes: it ends with the first that a key or the object's end follows.
+    pub fn loose_string(&mut self) -> Result<&'a [u8]> {
+        const MOST_BYTES: usize = 4096;
+        self.expect(b'"', "a string")?;
+        let start = self.at;
+        while self.at - start < MOST_BYTES {
+            self.rest_of_string()?;
+            let mut next = Self { ..*self };
+            match next.has_more(b'}').and_then(|has_more| if has_more { next.key().map(drop) } else { Ok(()) }) {
+                Err(Stop::Expected(_)) => {}
+                other => return other.map(|()| &self.bytes[start..self.at - 1]),
+            }
+        }
+        Err(Stop::Expected("the end of a string"))
     }
 
     fn skip_nested(&mut self) -> Result<()> {

@@ -5,7 +5,7 @@ use std::io::Read;
 use gpusight_model::{About, Api, Device, Direction, HostMemory, LaunchShape, Thread, Trace};
 use rustc_hash::FxHashMap;
 
-use super::cursor::{self, Cursor, number, scaled, text};
+use super::cursor::{self, Cursor, Stop, number, scaled, text};
 use super::window::{Result, Window};
 use crate::Error;
 use crate::builder::{Builder, Queue};
@@ -61,12 +61,32 @@ impl<'a> Event<'a> {
         cursor.scalar().map(|value| *field = value)
     }
 
+    /// PyTorch does not escape the quotes in the names of Python functions.
     fn read(cursor: &mut Cursor<'a>) -> cursor::Result<Self> {
+        let start = cursor.at;
+        Self::members(cursor, false).or_else(|stop| {
+            if !matches!(stop, Stop::Expected(_)) {
+                return Err(stop);
+            }
+            let failed_at = std::mem::replace(&mut cursor.at, start);
+            match Self::members(cursor, true) {
+                Ok(event) if event.category == b"python_function" => Ok(event),
+                Err(Stop::End) => Err(Stop::End),
+                _ => {
+                    cursor.at = failed_at;
+                    Err(stop)
+                }
+            }
+        })
+    }
+
+    fn members(cursor: &mut Cursor<'a>, is_loose: bool) -> cursor::Result<Self> {
         let mut event = Self::default();
         cursor.object(|cursor, key| {
             let field = match key {
                 b"ph" => &mut event.phase,
                 b"cat" => &mut event.category,
+                b"name" if is_loose => return cursor.loose_string().map(|name| event.name = name),
                 b"name" => &mut event.name,
                 b"pid" => &mut event.pid,
                 b"tid" => &mut event.tid,
@@ -248,7 +268,7 @@ impl Kineto {
             producer,
             reader,
             range_noun: Some("range"),
-            step_range: Some("ProfilerStep##"),
+            step_range: Some("ProfilerStep#"),
             ..self.about
         };
         builder.finish(about, |zero| {

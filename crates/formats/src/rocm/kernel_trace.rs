@@ -122,6 +122,9 @@ pub(crate) fn read(input: impl Read, needs: Needs) -> Result<Trace, Error> {
             });
             continue;
         };
+        if cell(0).trim_ascii().is_empty() {
+            return Err(Error::Unreadable(format!("row {count} names no kernel; if it is a total, remove it")));
+        }
         let small = |column| whole(cell(column)).unwrap_or(0) as u32;
         let op = builder.kernel(
             decode(cell(0)).trim().trim_end_matches(".kd"),

@@ -30,10 +30,14 @@ pub(crate) fn read(database: &Database, needs: Needs, progress: &dyn Progress) -
             Ok(())
         })
     };
-    let (mut builder, mut strings) = (Builder::new(needs), FxHashMap::default());
-    scan("rocpd_string", &["id", "string"], &mut |row| {
-        strings.extend(row.text(1).map(|text| (row.number(0), text.into_owned())))
-    })?;
+    let (mut builder, mut tables) = (Builder::new(needs), [FxHashMap::default(), FxHashMap::default()]);
+    for (table, strings) in ["rocpd_string", "rocpd_ustring"].into_iter().zip(&mut tables) {
+        scan(table, &["id", "string"], &mut |row| {
+            strings.extend(row.text(1).map(|text| (row.number(0), text.into_owned())))
+        })?;
+    }
+    // From schema 3 on, the arguments of calls have a table of their own.
+    let (strings, arguments) = (&tables[0], &tables[usize::from(database.has("rocpd_ustring"))]);
     let string = |id| strings.get(&id).map_or("", String::as_str);
 
     let mut launches: FxHashMap<i64, Launch> = FxHashMap::default();
@@ -41,7 +45,9 @@ pub(crate) fn read(database: &Database, needs: Needs, progress: &dyn Progress) -
         let (thread, times) =
             (Thread { pid: row.number(1) as u32, tid: row.number(2) as u32 }, [row.number(3), row.number(4)]);
         match string(row.number(5)) {
-            "UserMarker" => builder.range(times, None, string(row.number(6)), thread),
+            "UserMarker" => {
+                builder.range(times, None, arguments.get(&row.number(6)).map_or("", String::as_str), thread)
+            }
             name if name.starts_with("hip") || name.starts_with("cu") => {
                 let counts_threads = name.starts_with("hipExtModule") || name.starts_with("hipHcc");
                 launches.insert(row.number(0), Launch { pid: thread.pid, counts_threads, ..Launch::default() });

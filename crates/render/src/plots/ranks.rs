@@ -1,6 +1,6 @@
 //! Ranks against steps: how late each arrives, and how long its steps are.
 
-use gpusight_analysis::ranks::{Member, Ranks};
+use gpusight_analysis::ranks::{Member, Ranks, Straggler};
 use gpusight_model::units::duration;
 
 use super::page::{GAP, MARGIN, Page, Swatch, WIDTH, widest};
@@ -79,8 +79,11 @@ fn panel(page: &mut Page, job: &Ranks, values: Values, [least, most]: [i64; 2], 
 
     // The stragglers' labels come first, and others go where there is room.
     let (every, mut taken) = ((14.0 * members.len() as f32 / area.height).ceil().max(1.0) as usize, Vec::<f32>::new());
-    let stragglers =
-        job.stragglers.iter().map(|straggler| (straggler.member, Style { size: Style::SMALL.size, ..Style::LABEL }));
+    let stragglers = job
+        .stragglers
+        .iter()
+        .flat_map(Straggler::members)
+        .map(|at| (at, Style { size: Style::SMALL.size, ..Style::LABEL }));
     for (at, style) in
         stragglers.chain((0..members.len()).step_by(every.next_power_of_two()).map(|at| (at, Style::SMALL)))
     {
