@@ -80,11 +80,12 @@ impl Fit {
     }
 
     /// Where steps or a pipeline's stages are all alike, a shift by one of them fits nearly as well. So the larger of two
-    /// shifts must fit more closely, or as closely and twice as often.
+    /// shifts must fit much more closely, or twice as often, or somewhat better in both ways.
     fn better(self, other: Self) -> Self {
         let (small, large) = if self.ns.abs() <= other.ns.abs() { (self, other) } else { (other, self) };
         let is_fuller = large.matches >= 2 * small.matches && !small.is_closer_than(large);
-        if large.is_closer_than(small) || is_fuller { large } else { small }
+        let is_both = large.matches >= 20 && large.is_whole && !small.is_whole && 2 * large.usual <= small.usual;
+        if large.is_closer_than(small) || is_fuller || is_both { large } else { small }
     }
 
     /// The best within `spread` of `rough`. Each end comes with the others that it may meet.
