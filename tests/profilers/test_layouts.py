@@ -48,10 +48,10 @@ class Layouts(Case):
                 ranks.meet(range(first, 16, 4), f"data {first}")
         for rank, events in enumerate(ranks.events):
             for event in events:
-                event["ts"] += rank // 4 * 3000
+                event["ts"] += rank // 4 * 2000
         result, [straggler] = self.analysis(ranks.traces())
         for rank, trace in enumerate(result["ranks"]["traces"]):
-            self.assertAlmostEqual(trace["correction_ns"], rank // 4 * -3 * MS, delta=20_000)
+            self.assertAlmostEqual(trace["correction_ns"], rank // 4 * -2 * MS, delta=20_000)
         self.assertEqual(straggler["ranks"], [6])
         self.assertAlmostEqual(straggler["cost_ns"], 40 * MS, delta=2 * MS)
         for key in ["wait_ns", "transfer_ns"]:
