@@ -116,7 +116,8 @@ class Host(Case):
 
     def test_a_marker_after_the_recording_is_full_is_not_called_harmless(self):
         process = self.watch("late", "--comm", self.own, "--max-size", "2", "--warn-time", "0")
-        self.act(self.own, f"{NULL} times 100000 {control(GET_PIDS)} sleep 1500 signal {process.pid} 10 sleep 100")
+        self.act(self.own, f"{NULL} times 100000 {control(GET_PIDS)}")
+        self.act(self.own, f"sleep 1500 signal {process.pid} 10 sleep 500")
         process.terminate()
         process.communicate()
         self.assertEqual(
