@@ -46,13 +46,17 @@ impl PageArgs {
         let wish = Wish { read: &read, step: &self.step, all: false };
         let job = crate::job::Job::of(&files, &wish, None)?;
         let is_undated = job.traces.iter().any(|trace| trace.summary.timing.start_utc_ns.is_none());
-        let are_apart = job.ranks.exchanges.is_empty() && (is_undated || !job.ranks.apart.is_empty());
+        let are_apart = job.ranks.exchanges.is_empty()
+            && (is_undated
+                || !job.ranks.apart.is_empty()
+                || job.traces.len() < files.traces.len() && job.traces.len() == 1);
         if are_apart
-            && job.left_out.is_empty()
-            && job.traces.len() <= MOST_APART
+            && job.left_out.iter().all(|file| file.is_whole)
+            && files.traces.len() <= MOST_APART
             && job.traces.iter().all(|trace| !trace.summary.was_stored)
         {
-            let why = if is_undated { "have no date and no collective in common" } else { "do not overlap in time" };
+            let why =
+                if job.ranks.apart.is_empty() { "have no collective in common" } else { "do not overlap in time" };
             console::warning(&format!(
                 "the traces {why}, so the page shows one at a time; to compare two runs, use `gpusight diff`"
             ));

@@ -39,6 +39,8 @@ pub struct LeftOut {
     pub path: PathBuf,
     pub rank: u32,
     pub why: String,
+    /// Whether it can be read, and only lacks GPU work.
+    pub is_whole: bool,
 }
 
 pub struct Job {
@@ -104,8 +106,11 @@ impl Job {
                     path: path.clone(),
                     rank,
                     why: format!("{}: it has no GPU work", path.display()),
+                    is_whole: true,
                 }),
-                Err(error) => left_out.push(LeftOut { path: path.clone(), rank, why: format!("{error:#}") }),
+                Err(error) => {
+                    left_out.push(LeftOut { path: path.clone(), rank, why: format!("{error:#}"), is_whole: false })
+                }
             }
         }
         if traces.is_empty() {

@@ -104,7 +104,9 @@ test("a job opens on its straggler and its map, and the finding leads to the tim
   gpusight("report", ...names, "-o", "job.html");
   const look = async (page) => {
     await shows(page, ".verdict", "Rank 1 arrives late for 4 of 4 collectives, by 20.0 ms in all");
-    await page.waitForFunction(() => document.images.length === 1 && document.images[0].naturalWidth > 1000);
+    await page.waitForFunction(() =>
+      [...document.images].some((image) => image.checkVisibility() && image.naturalWidth > 1000),
+    );
     await page.locator(".finding", { hasText: "mostly on <img src=x>" }).locator(".title").click();
     assert.deepEqual(await inUrl(page, "selection"), [70_000_000, 75_003_000]);
   };

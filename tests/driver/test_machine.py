@@ -58,7 +58,7 @@ capture culprit --rmmsg
 cat /sys/module/nvidia/parameters/rules >rules-during
 act game {CTL} times 1500 {FRAME} & game=$!
 act bystander {CTL} times 9 sleep 777 {control(GET_INFO, a.SLOW, 25)} sleep 13 &
-(sleep 3; echo 0 >/tmp/pstate) &
+(sleep 1; for state in 0 8 0 8 0 8 0; do sleep 0.9; echo $state >/tmp/new; mv /tmp/new /tmp/pstate; done) &
 act overlay {a.KEYBOARD} swap {CTL} times 6 {control(GET_PIDS, a.WRITE_LOCK, 60)} sleep 250 swap \
     {a.taps(a.ALT, a.RIGHT_ALT)} sleep 400 {a.taps(a.A, a.A)} sleep 400 {a.taps(a.ALT)} swap sleep 400
 wait $game; sleep 2; kill -USR1 $pid; sleep 0.1
@@ -93,8 +93,9 @@ capture filtered -o filtered.gpusight --comm game --without nvml
 act overlay {CTL} {control(GET_PIDS, a.WRITE_LOCK, 200)} & act game {CTL} sleep 50 {FRAME}
 finish
 
-capture crowd -o crowd.gpusight --without nvml,locks --call RM_CONTROL
-for each in $(seq 14); do actor {CTL} {control(GET_PIDS, a.SLOW, 300)} sleep 500 {control(GET_INFO)} & done; sleep 2
+capture crowd -o crowd.gpusight --without nvml,locks
+(for each in $(seq 14); do actor {CTL} {control(GET_PIDS, a.SLOW, 300)} sleep 500 {control(GET_INFO)} & done; wait)
+sleep 1.5
 finish
 
 capture fallback -o fallback.gpusight --without kprobes
@@ -139,9 +140,9 @@ class Recent(Case):
 
     def test_nvml_is_asked_gently_and_our_calls_are_labelled(self):
         summary = self.summary("culprit")
-        states = {(s["gpu"], s["name"], *s["values"]) for marker in summary["markers"] for s in marker["states"]}
+        states = {(s["gpu"], s["name"], *sorted(set(s["values"]))) for m in summary["markers"] for s in m["states"]}
         self.assertLessEqual(
-            {(0, "PState", "P8", "P0"), (1, "PState", "P0"), (1, "ThrottleReasons", "power-cap")}, states
+            {(0, "PState", "P0", "P8"), (1, "PState", "P0"), (1, "ThrottleReasons", "power-cap")}, states
         )
         own = next(call for call in summary["calls"] if call["name"] == "NV2080_CTRL_CMD_PERF_GET_CURRENT_PSTATE")
         self.assertTrue(own["own"])
@@ -229,7 +230,7 @@ class Recent(Case):
     def test_returns_that_the_kernel_had_no_room_for_are_counted_as_lost(self):
         summary = self.summary("crowd")
         self.assertGreater(summary["lost"], 0)
-        self.assertEqual(summary["events"] + summary["lost"], 28)
+        self.assertEqual(summary["events"] + summary["lost"], 14 * 4)
         self.assertIn("lost", summary["warnings"][0])
 
     def test_the_archive_is_the_users_and_opens(self):
