@@ -65,7 +65,10 @@ pub fn all(
     );
     let gpus: Vec<_> = gpus.into_iter().zip(rankings).collect();
     let subject = Subject::new(job.trace, name, &gpus, look.threshold);
-    let no_allocations = format!("allocations; nsys records them with {}", memory::RECORDING_OPTION);
+    let no_allocations = match job.trace.about.is_of_nsys {
+        true => format!("allocations; nsys records them with {}", memory::RECORDING_OPTION),
+        false => "allocations that gpusight reads".into(),
+    };
     let plots: [(&str, Draw<'_>, &str); 5] = [
         ("timeline", &|| timeline::timeline(&subject, &slow, look.colour_by, look.palette), "GPU work"),
         ("summary", &|| summary::summary(&subject), "kernels or graphs"),
